@@ -18,6 +18,12 @@ add_compile_options(-Wall -Wextra -Werror)
 add_compile_definitions(_GNU_SOURCE WEFT_VERSION="${PROJECT_VERSION}")
 include_directories(src)
 
+set(WEFT_SANITIZE "" CACHE STRING "A value for -fsanitize=. Such a tree leaves out weft-compile and the examples")
+if(WEFT_SANITIZE)
+    add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g)
+    add_link_options(-fsanitize=${WEFT_SANITIZE})
+endif()
+
 # Every C file below the given folders, which are relative to the calling list.
 function(weft_sources variable)
     list(TRANSFORM ARGN APPEND /*.c OUTPUT_VARIABLE patterns)
@@ -27,3 +33,13 @@ endfunction()
 
 weft_sources(common_sources src/util src/formats)
 add_library(weft-common STATIC ${common_sources})
+
+set(folders src tests)
+if(NOT WEFT_SANITIZE)
+    list(APPEND folders src/compiler examples)
+endif()
+foreach(folder IN LISTS folders)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()

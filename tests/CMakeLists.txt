@@ -1,0 +1,24 @@
+# Each file in unit/ and api/ is one cmocka program, built as tests/FOLDER/NAME.
+
+find_library(CMOCKA_LIBRARY cmocka)
+if(NOT CMOCKA_LIBRARY)
+    message(STATUS "cmocka is not installed: the C tests are not built")
+    return()
+endif()
+
+add_custom_target(weft-tests)
+
+function(weft_test_programs folder)
+    file(GLOB files CONFIGURE_DEPENDS ${folder}/*.c)
+    foreach(file IN LISTS files)
+        get_filename_component(name ${file} NAME_WE)
+        add_executable(${folder}-${name} ${file})
+        set_target_properties(${folder}-${name} PROPERTIES
+            OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+        target_link_libraries(${folder}-${name} PRIVATE ${ARGN} ${CMOCKA_LIBRARY} m pthread ${CMAKE_DL_LIBS})
+        add_dependencies(weft-tests ${folder}-${name})
+    endforeach()
+endfunction()
+
+weft_test_programs(unit $<TARGET_NAME_IF_EXISTS:weft-runtime> weft-common)
+weft_test_programs(api OpenCL)
