@@ -1,0 +1,31 @@
+# weft-compile, the only program that links LLVM.
+option(WEFT_STATIC_LLVM "Link Clang, LLVM and lld into weft-compile, which then starts sooner" ON)
+
+find_program(WEFT_LLVM_CONFIG NAMES llvm-config-22 llvm-config REQUIRED)
+function(weft_llvm_config variable)
+    execute_process(COMMAND ${WEFT_LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE output OUTPUT_STRIP_TRAILING_WHITESPACE
+                    COMMAND_ERROR_IS_FATAL ANY)
+    separate_arguments(output UNIX_COMMAND "${output}")
+    set(${variable} ${output} PARENT_SCOPE)
+endfunction()
+weft_llvm_config(WEFT_LLVM_VERSION --version)
+weft_llvm_config(WEFT_LLVM_BIN --bindir)
+weft_llvm_config(WEFT_LLVM_LIB --libdir)
+weft_llvm_config(WEFT_LLVM_INCLUDE --includedir)
+if(NOT WEFT_LLVM_VERSION MATCHES "^22\\.")
+    message(FATAL_ERROR "Weft needs LLVM 22, but ${WEFT_LLVM_CONFIG} is of ${WEFT_LLVM_VERSION}")
+endif()
+include_directories(SYSTEM ${WEFT_LLVM_INCLUDE})
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/builtins/CMakeLists.txt)
+    add_subdirectory(builtins)
+endif()
+
+file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS *.c *.cpp)
+list(FILTER compiler_sources EXCLUDE REGEX "/compiler/builtins/")
+if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+    if(compiler_sources)
+        add_library(weft-compile OBJECT ${compiler_sources})
+    endif()
+    return()
+endif()

@@ -1,0 +1,26 @@
+/* A linked program for one kind of device: its portable IR, its kernels' metadata, and their machine code.
+ * It is counted apart from its `cl_program`, so a background thread may keep one. Every function is thread-safe. */
+#pragma once
+
+#include "formats/kernel_info.h"
+#include "util/bytes.h"
+
+struct executable;
+
+struct executable *executable_retain(struct executable *executable);
+void executable_release(struct executable *executable);
+
+/* Constant, and valid as long as the executable. */
+const struct program_info *executable_info(const struct executable *executable);
+
+enum code_urgency {
+    CODE_NEEDED,     /* a caller waits for it */
+    CODE_BACKGROUND, /* uses a compiler process of its own, at a low priority */
+    CODE_IF_READY,   /* fails rather than compile */
+};
+
+/* Appends the machine code of `kernel` (one of `executable_info`, or its initializer) to `code`: for a CPU, `variant`
+ * is a `struct kernel_variant` and the code is a shared object. It comes from the program's binary, the cache or the
+ * compiler, and the call blocks with no lock held. On failure, `log` says why. */
+bool executable_code(struct executable *executable, const struct kernel_info *kernel, struct span variant,
+                     enum code_urgency urgency, struct bytes *code, struct bytes *log);
