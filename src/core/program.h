@@ -3,7 +3,7 @@
 
 #include "core/executable.h"
 
-#include <CL/cl.h>
+#include "core/opencl.h"
 
 /* While any kernel is attached, the program cannot be built again, so its executables stay as they are. Attaching
  * retains the program. It gives CL_INVALID_PROGRAM_EXECUTABLE if no device has an executable. */

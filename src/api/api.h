@@ -1,0 +1,68 @@
+/* What entry points share: checks of handles and of common arguments, and answers to queries.
+ *
+ * An entry point is defined under its OpenCL name, so that the system's header checks its signature. It is hidden,
+ * and reached through entry_points.h. */
+#pragma once
+
+#include "core/error.h"
+#include "core/queue.h"
+
+/* CL_INVALID_CONTEXT, CL_INVALID_PROGRAM and so on, unless `handle` is a live object of that type. */
+cl_int refuse_handle(const void *handle, enum object_type type);
+
+static inline cl_int check_handle(const void *handle, enum object_type type)
+{
+    if (object_is(handle, type))
+        return CL_SUCCESS;
+    cl_int code = refuse_handle(handle, type);
+    /* Tells the compiler and the analyser that a bad handle never passes. */
+    return code == CL_SUCCESS ? CL_INVALID_VALUE : code;
+}
+
+/* All of a clRetain... or a clRelease... */
+cl_int retain_handle(void *handle, enum object_type type);
+cl_int release_handle(void *handle, enum object_type type);
+
+static inline void set_error(cl_int *errcode_ret, cl_int code)
+{
+    if (errcode_ret)
+        *errcode_ret = code;
+}
+
+/* The size of a list of name and value pairs, with the 0 that ends it; 0 for NULL. Every kind of list has 64-bit
+ * entries. */
+size_t property_list_bytes(const void *properties);
+/* Whether no name occurs twice. */
+bool property_names_differ(const void *properties);
+/* A copy for `free`, or NULL for NULL. */
+cl_int copy_property_list(const void *properties, cl_properties **copy, size_t *bytes);
+
+/* The last three arguments of a clGet...Info. */
+struct query {
+    size_t capacity;
+    void *value;
+    size_t *size;
+};
+
+cl_int answer_bytes(struct query query, const void *data, size_t size);
+cl_int answer_string(struct query query, const char *text);
+#define ANSWER(query, type, value) answer_bytes(query, &(type){value}, sizeof(type))
+cl_int answer_references(struct query query, const void *handle);
+#define UNKNOWN_QUERY(name) FAIL(CL_INVALID_VALUE, "unknown query 0x%X", (unsigned)(name))
+
+/* The queue and the wait list of an enqueue. */
+cl_int check_enqueue(cl_command_queue queue, struct waits waits);
+/* A memory object of any type, in that context. */
+cl_int check_memory(cl_context context, cl_mem memory);
+/* A buffer in that context, and a range of it that is not empty. */
+cl_int check_buffer_range(cl_context context, cl_mem buffer, size_t offset, size_t size);
+/* That the CL_MEM_HOST_ flags let the host read or write: `mode` has ACCESS_READ, ACCESS_WRITE or both. */
+cl_int check_host_access(cl_mem memory, unsigned mode);
+/* The flags of a new object that is no view, and that they agree with `host_pointer`. */
+cl_int check_memory_flags(cl_mem_flags flags, const void *host_pointer);
+/* Checks the flags of a view of `parent`, and adds those that it inherits. */
+cl_int inherit_memory_flags(cl_mem parent, cl_mem_flags *flags);
+
+/* The rest of a map, once the queue, the waits, the object and the range are checked. */
+cl_int enqueue_map(cl_command_queue queue, cl_command_type type, cl_mem memory, bool blocking, cl_map_flags flags,
+                   size_t offset, size_t size, struct waits waits, cl_event *event, void **pointer);

@@ -1,0 +1,115 @@
+/* A command: what to do, which bytes it reads and writes, and what it waits for. */
+#pragma once
+
+#include "core/event.h"
+#include "core/memory.h"
+#include "formats/kernel_abi.h"
+
+enum { MAX_PATTERN_BYTES = 128 };
+
+enum command_kind {
+    COMMAND_NOTHING, /* only its order and its accesses matter: markers, barriers, maps, migrations */
+    COMMAND_COPY,
+    COMMAND_FILL,
+    COMMAND_KERNEL,
+    COMMAND_NATIVE,   /* a host function, which the device runs */
+    COMMAND_CALLBACK, /* a host function, which the core runs where it runs callbacks */
+};
+
+enum { ACCESS_READ = 1, ACCESS_WRITE = 2 };
+
+/* A range of a memory object that a command uses. The command keeps the object alive. */
+struct access {
+    cl_mem memory;
+    size_t offset, size;
+    unsigned mode;
+    size_t slot;   /* kernels and native functions: where in the payload the address belongs */
+    char *address; /* of the object's first byte on the device; set at hand-over */
+};
+
+/* Where a box of bytes lies: in `memory`, or at `pointer` if that is NULL. */
+struct place {
+    cl_mem memory;
+    char *pointer;
+    size_t offset, row_pitch, slice_pitch;
+};
+
+/* The pitches of a place matter only where the box has several rows or slices. */
+struct box {
+    size_t row_bytes, rows, slices;
+};
+
+struct launch {
+    cl_kernel kernel; /* retained */
+    struct kernel_launch geometry;
+    bool local_size_is_open; /* the application left it to the device */
+    bool has_raw_pointers;   /* it may reach memory that its accesses do not name */
+    void *code;              /* the back end's: the version of the kernel that this launch runs */
+};
+
+/* Says that `command` waits for the event whose list it is in. */
+struct edge {
+    struct list link;
+    struct command *command;
+    bool passes_failure; /* it comes from a wait list, not from the order of a queue */
+    bool holds_back;     /* it counts in the command's `holding_back` */
+};
+
+struct command {
+    struct _cl_event event;
+    enum command_kind kind;
+    union {
+        struct {
+            struct place to, from; /* a fill has no `from`; its pattern is the payload */
+            struct box box;
+        } transfer;
+        struct launch launch; /* the payload is the argument block */
+        void (*function)(void *payload);
+    };
+    struct access *accesses;
+    size_t access_count;
+    char *payload; /* aligned to KERNEL_ALIGNMENT */
+    size_t payload_bytes;
+    bool follows_all;    /* waits for all that is already in its queue */
+    bool precedes_all;   /* all later commands of its queue wait for it */
+    cl_event timed_from; /* retained; if set, its times up to TIME_STARTED are reported as this command's */
+
+    /* Under the context's graph_lock. */
+    struct list queue_link, work_link;
+    uint64_t number;     /* its position in the queue; constant once enqueued */
+    size_t unfinished;   /* events that it waits for */
+    size_t holding_back; /* of those, the ones that its own device does not hold */
+    bool handed_over;
+    cl_int failure; /* set if it must not run */
+    struct edge *edges, first_edges[2];
+
+    /* The back end's, from hand-over until the command has finished. */
+    _Alignas(16) char device_state[128];
+};
+
+/* Constructors return NULL when out of memory, which queue_submit reports. */
+
+/* Has room for `access_capacity` calls of command_add_access. The payload is not initialised. */
+struct command *command_create(cl_command_type type, enum command_kind kind, size_t access_capacity,
+                               size_t payload_bytes);
+struct access *command_add_access(struct command *command, cl_mem memory, size_t offset, size_t size, unsigned mode);
+struct command *command_marker(cl_command_type type);
+struct command *command_copy(cl_command_type type, struct place to, struct place from, struct box box);
+/* Rows are whole multiples of the pattern, which has at most MAX_PATTERN_BYTES. */
+struct command *command_fill(cl_command_type type, struct place to, struct box box, const void *pattern,
+                             size_t pattern_bytes);
+/* A copy of a command that was never submitted. */
+struct command *command_clone(const struct command *command);
+/* Lets go of what the command works on. Its event lives on; object_release frees both. */
+void command_drop_resources(struct command *command);
+
+/* The bytes from a box's first to just past its last. */
+static inline size_t box_extent(struct box box, const struct place *place)
+{
+    return (box.slices - 1) * place->slice_pitch + (box.rows - 1) * place->row_pitch + box.row_bytes;
+}
+
+static inline struct box box_of_bytes(size_t size)
+{
+    return (struct box){size, 1, 1};
+}

@@ -1,0 +1,30 @@
+/* Contexts. */
+#pragma once
+
+#include "core/device.h"
+
+#include <pthread.h>
+
+struct _cl_context {
+    struct object object;
+    cl_device_id *devices; /* retained, each once */
+    cl_uint device_count;
+    cl_context_properties *properties;
+    size_t property_bytes;
+    void (*notify)(const char *message, const void *details, size_t detail_bytes, void *user_data);
+    void *user_data;
+
+    /* Guards the command graph: the fields of queues, events and commands that say so. */
+    pthread_mutex_t graph_lock;
+
+    /* Guards `allocations` and the mappings of memory objects. No other lock is taken under it. */
+    pthread_mutex_t memory_lock;
+    void *allocations; /* see shared_memory.h */
+};
+
+/* Copies its arguments. */
+cl_int context_create(const cl_device_id *devices, cl_uint device_count, const cl_context_properties *properties,
+                      size_t property_bytes, cl_context *result);
+bool context_has_device(cl_context context, cl_device_id device);
+/* The largest memory object that any of its devices takes. */
+cl_ulong context_max_allocation(cl_context context);

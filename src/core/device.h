@@ -1,0 +1,63 @@
+/* The platform and its devices. A back end describes each device once; the API answers queries from that. */
+#pragma once
+
+#include "core/object.h"
+
+enum capability_kind {
+    CAPABILITY_API_EXTENSION,      /* of the host API only */
+    CAPABILITY_LANGUAGE_EXTENSION, /* the compiler defines it too */
+    CAPABILITY_FEATURE,            /* an __opencl_c_ macro */
+};
+
+struct capability {
+    const char *name;
+    cl_version version;
+    enum capability_kind kind;
+};
+
+struct device_description {
+    cl_device_type type;
+    char name[128], vendor[64];
+    cl_uint vendor_id, compute_units, clock_megahertz;
+    cl_uchar uuid[CL_UUID_SIZE_KHR];
+    cl_version version;
+
+    const struct capability *capabilities;
+    size_t capability_count;
+
+    cl_ulong memory_bytes, max_allocation_bytes, cache_bytes, local_bytes, constant_bytes;
+    cl_uint cache_line_bytes, vector_bytes;
+    cl_device_local_mem_type local_memory_type;
+    cl_bool shares_host_memory;
+    cl_device_svm_capabilities svm;
+    cl_device_exec_capabilities execution;
+    cl_device_fp_config half_config, single_config, double_config;
+    size_t max_group_size, printf_bytes;
+    cl_device_affinity_domain affinity_domains; /* those that it can be split by */
+
+    size_t image_2d_size, image_3d_size, image_array_size, image_buffer_size; /* the greatest, in pixels or layers */
+    cl_uint image_pitch_alignment, image_base_alignment;                      /* in pixels */
+};
+
+struct _cl_device_id {
+    struct object object;
+    const struct backend *backend;
+    void *state; /* the back end's */
+    struct device_description description;
+    cl_device_id parent; /* NULL but for a sub-device */
+    cl_device_partition_property *partition;
+    size_t partition_bytes;
+};
+
+struct _cl_platform_id {
+    struct object object;
+};
+
+extern struct _cl_platform_id weft_platform;
+
+/* The devices that WEFT_DEVICES names, found at the first call. */
+cl_uint platform_devices(const cl_device_id **devices);
+
+bool device_has(cl_device_id device, const char *capability);
+/* The device that `device` was split from, however often, or itself. */
+cl_device_id device_root(cl_device_id device);

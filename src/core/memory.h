@@ -1,0 +1,64 @@
+/* Memory objects. An image is a buffer with a layout; a sub-buffer, or an image made from another object, is a view
+ * of a range of its parent. */
+#pragma once
+
+#include "core/context.h"
+#include "formats/kernel_image.h"
+#include "util/list.h"
+
+enum { MEMORY_ALIGNMENT = 128 };
+
+struct image_layout {
+    cl_image_format format;
+    size_t pixel_bytes;
+    size_t width, height, depth, array_size; /* 1 where the type has none */
+    size_t row_pitch, slice_pitch;           /* of the object's own bytes */
+    struct kernel_image argument;            /* as kernels get it, but for the address */
+};
+
+struct _cl_mem {
+    struct object object;
+    cl_context context;
+    cl_mem_object_type type;
+    cl_mem_flags flags;
+    size_t size;
+    cl_mem parent; /* retained; NULL but for a view */
+    size_t origin; /* in the parent */
+    char *host;    /* its bytes in the host's memory domain; under CL_MEM_USE_HOST_PTR, the application's */
+    bool has_device_address;
+    cl_mem_properties *properties; /* as given; freed with the object */
+    size_t property_bytes;
+    struct list mappings; /* under the context's memory_lock */
+    struct image_layout image;
+};
+
+/* Makes a buffer; the caller may then set `type` and `image`. Under CL_MEM_COPY_HOST_PTR it copies `size` bytes from
+ * `host_pointer`, unless that is NULL. */
+cl_int memory_create(cl_context context, cl_mem_flags flags, size_t size, void *host_pointer, cl_mem *result);
+/* Likewise, for bytes of `parent`. `flags` are complete: see inherit_memory_flags. */
+cl_int memory_create_view(cl_mem parent, cl_mem_flags flags, size_t origin, size_t size, cl_mem *result);
+/* The object that owns the bytes; adds where `memory` begins in it to `*offset`. */
+cl_mem memory_root(cl_mem memory, size_t *offset);
+
+/* A range that the application has mapped, at `host + offset`. */
+struct mapping {
+    struct list link;
+    size_t offset, size;
+    cl_map_flags flags;
+};
+
+cl_int memory_add_mapping(cl_mem memory, size_t offset, size_t size, cl_map_flags flags);
+/* Forgets one mapping at `pointer` and copies it to `removed`. False if there is none. */
+bool memory_remove_mapping(cl_mem memory, const void *pointer, struct mapping *removed);
+cl_uint memory_mapping_count(cl_mem memory);
+
+/* Samplers are made in api/sampler.c. */
+struct _cl_sampler {
+    struct object object;
+    cl_context context; /* retained */
+    cl_bool normalized;
+    cl_addressing_mode addressing_mode;
+    cl_filter_mode filter_mode;
+    cl_sampler_properties *properties;
+    size_t property_bytes;
+};

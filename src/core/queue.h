@@ -1,0 +1,39 @@
+/* Command queues, and the graph that orders their commands. */
+#pragma once
+
+#include "core/command.h"
+
+struct _cl_command_queue {
+    struct object object;
+    cl_context context; /* retained, as is the device */
+    cl_device_id device;
+    cl_command_queue_properties flags;
+    cl_queue_properties *properties; /* as given; freed with the queue */
+    size_t property_bytes;
+
+    /* Under the context's graph_lock. */
+    struct list unfinished;  /* commands, oldest first */
+    struct command *barrier; /* the unfinished command that all new ones wait for, or NULL */
+    uint64_t enqueued_count;
+};
+
+struct waits {
+    cl_uint count;
+    const cl_event *events;
+};
+
+static inline bool queue_is_in_order(cl_command_queue queue)
+{
+    return !(queue->flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+}
+
+cl_int queue_create(cl_context context, cl_device_id device, cl_command_queue_properties flags,
+                    cl_command_queue *result);
+/* Takes over `command`, also when it fails. A NULL command gives CL_OUT_OF_HOST_MEMORY. `event` may be NULL. */
+cl_int queue_submit(cl_command_queue queue, struct command *command, struct waits waits, cl_event *event);
+/* Likewise, and if `blocking` waits for the command and reports its failure. */
+cl_int queue_submit_blocking(cl_command_queue queue, struct command *command, bool blocking, struct waits waits,
+                             cl_event *event);
+void queue_flush(cl_command_queue queue);
+/* Waits for all that was enqueued before the call. */
+void queue_finish(cl_command_queue queue);

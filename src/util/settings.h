@@ -1,0 +1,37 @@
+/* The environment variables that Weft reads. docs/settings.md describes each for users. */
+#pragma once
+
+#include <stdint.h>
+
+/* X(name after WEFT_, choices, least number, greatest number, summary). A setting is one of its `choices`, which are
+ * separated by '|'; else a number, if the greatest is not 0; else any text. */
+#define SETTINGS(X) \
+    X(DEVICES, NULL, 0, 0, "the devices to offer, separated by commas") \
+    X(CACHE_DIR, NULL, 0, 0, "the folder for compiled programs") \
+    X(CPU_THREADS, NULL, 1, 1024, "the number of threads that run kernels") \
+    X(CPU_LEVEL, "x86-64|x86-64-v2|x86-64-v3|x86-64-v4", 0, 0, "a ceiling on the instruction set") \
+    X(CPU_LANES, "1|4|8|16|32", 0, 0, "the work-items that one step of a kernel runs") \
+    X(VECTORIZE, "0|1", 0, 0, "0 runs one work-item at a time") \
+    X(LOG, "none|error|info|debug", 0, 0, "what to print on standard error")
+
+enum setting {
+#define X(name, ...) SETTING_##name,
+    SETTINGS(X)
+#undef X
+        SETTING_COUNT
+};
+
+struct setting_description {
+    const char *name, *choices;
+    uint64_t least, greatest;
+    const char *summary;
+};
+
+extern const struct setting_description setting_descriptions[SETTING_COUNT];
+
+/* Both treat a value that cannot be used as unset, after one line on standard error. */
+
+/* NULL if unset or empty. */
+const char *setting_text(enum setting setting);
+/* The number, or the position of the choice, from 0. */
+uint64_t setting_number(enum setting setting, uint64_t if_unset);
