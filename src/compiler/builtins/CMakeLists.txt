@@ -1,0 +1,31 @@
+# The built-in functions: library/ is compiled to IR, packed into an archive, and embedded beside the code that links it.
+find_file(WEFT_LIBCLC nvptx64--.bc PATHS /usr/lib/clc /usr/lib64/clc /usr/share/clc ${WEFT_LLVM_LIB}/clc REQUIRED)
+
+# Clang's table of built-ins would hide a function's other overloads once one is defined, so use its header.
+set(opencl_flags
+    --target=spir64 -cl-std=CL3.0 -cl-no-stdinc -include opencl-c.h -cl-fp32-correctly-rounded-divide-sqrt
+    -O2 -fno-vectorize -fno-slp-vectorize -fno-jump-tables -fno-strict-aliasing -fomit-frame-pointer
+    -Wall -Wextra -Werror -I${PROJECT_SOURCE_DIR}/src -S -emit-llvm)
+file(GLOB library_sources CONFIGURE_DEPENDS library/*.cl)
+foreach(source IN LISTS library_sources)
+    cmake_path(GET source STEM name)
+    set(module ${CMAKE_CURRENT_BINARY_DIR}/${name}.ll)
+    add_custom_command(OUTPUT ${module} DEPENDS ${source} DEPFILE ${module}.d COMMENT "Building built-ins ${name}.cl"
+                       COMMAND ${WEFT_LLVM_BIN}/clang ${opencl_flags} -MD -MF ${module}.d ${source} -o ${module}
+                       VERBATIM)
+    list(APPEND library_modules ${module})
+endforeach()
+
+add_executable(pack-builtins tools/pack.c signature.c)
+set_target_properties(pack-builtins PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_directories(pack-builtins PRIVATE ${WEFT_LLVM_LIB})
+target_link_libraries(pack-builtins PRIVATE weft-common LLVM)
+
+set(archive ${CMAKE_CURRENT_BINARY_DIR}/builtins.archive)
+add_custom_command(OUTPUT ${archive} DEPENDS pack-builtins ${WEFT_LIBCLC} ${library_modules}
+                   COMMAND pack-builtins ${archive} ${WEFT_LIBCLC} ${library_modules} VERBATIM)
+
+file(GLOB linker_sources CONFIGURE_DEPENDS *.c)
+add_library(weft-builtins STATIC ${linker_sources} ${archive})
+target_link_libraries(weft-builtins PUBLIC weft-common)
+set_source_files_properties(archive.c PROPERTIES OBJECT_DEPENDS ${archive} COMPILE_DEFINITIONS ARCHIVE_PATH="${archive}")

@@ -1,0 +1,18 @@
+/* The compiled library: one small bitcode module per function, so that a program parses only what it calls. A module
+ * has no target. It names its function by its key, and those that it needs from other modules by their symbols. */
+#pragma once
+
+#include "util/bytes.h"
+
+/* Offsets are from the start of the archive. */
+struct archive_member {
+    uint32_t key_offset, bitcode_offset, bitcode_size;
+};
+
+struct archive {
+    uint32_t count;
+    struct archive_member members[]; /* sorted by key */
+};
+
+/* Empty if there is no such member. */
+struct span archive_find(const char *key);
