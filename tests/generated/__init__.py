@@ -1,0 +1,1 @@
+"""Seeded random kernels, checked against a plain evaluator. `python -m generated --help` has the options."""
