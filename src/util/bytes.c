@@ -27,14 +27,20 @@ static bool reserve(struct bytes *bytes, size_t size)
     return true;
 }
 
-void bytes_append(struct bytes *bytes, const void *data, size_t size)
+void *bytes_extend(struct bytes *bytes, size_t size)
 {
     if (!reserve(bytes, size))
-        return;
-    if (size)
-        memcpy(bytes->data + bytes->size, data, size);
+        return NULL;
     bytes->size += size;
     bytes->data[bytes->size] = 0;
+    return bytes->data + bytes->size - size;
+}
+
+void bytes_append(struct bytes *bytes, const void *data, size_t size)
+{
+    void *end = bytes_extend(bytes, size);
+    if (end && size)
+        memcpy(end, data, size);
 }
 
 void bytes_append_u32(struct bytes *bytes, uint32_t value)

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* All zeros is the empty string. Once anything was appended, `data` has a NUL after its `size` bytes. */
 struct bytes {
@@ -14,6 +15,8 @@ struct bytes {
     bool failed; /* out of memory; later appends do nothing */
 };
 
+/* Adds `size` bytes for the caller to fill, and returns the first, or NULL. */
+void *bytes_extend(struct bytes *bytes, size_t size);
 void bytes_append(struct bytes *bytes, const void *data, size_t size);
 void bytes_append_u32(struct bytes *bytes, uint32_t value);
 void bytes_append_u64(struct bytes *bytes, uint64_t value);
@@ -33,6 +36,16 @@ struct span {
 static inline struct span bytes_span(const struct bytes *bytes)
 {
     return (struct span){bytes->data, bytes->size};
+}
+
+static inline struct span string_span(const char *text)
+{
+    return (struct span){text, strlen(text)};
+}
+
+static inline bool span_equal(struct span a, struct span b)
+{
+    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
 }
 
 struct reader {

@@ -1,0 +1,49 @@
+/* See file.h. */
+#include "util/file.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool file_read(int file, size_t limit, struct bytes *contents)
+{
+    struct stat status;
+    if (fstat(file, &status) != 0 || (uint64_t)status.st_size > limit)
+        return false;
+    size_t size = (size_t)status.st_size;
+    char *data = bytes_extend(contents, size);
+    for (size_t done = 0; data && done < size;) {
+        ssize_t count = pread(file, data + done, size - done, (off_t)done);
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0 || errno != EINTR)
+            return false;
+    }
+    return data != NULL;
+}
+
+bool file_write(int file, struct span contents)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || contents.size > limit.rlim_cur)
+        return false;
+    for (size_t done = 0; done < contents.size;) {
+        ssize_t count = pwrite(file, contents.data + done, contents.size - done, (off_t)done);
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0 || errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+int file_in_memory(struct span contents)
+{
+    int file = memfd_create("weft", MFD_CLOEXEC);
+    if (file < 0 || file_write(file, contents))
+        return file;
+    close(file);
+    return -1;
+}
