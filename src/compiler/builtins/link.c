@@ -4,6 +4,7 @@
 
 #include "compiler/builtins/archive.h"
 #include "compiler/builtins/generate.h"
+#include "compiler/builtins/printf.h"
 #include "util/arithmetic.h"
 
 #include <llvm-c/BitReader.h>
@@ -173,6 +174,7 @@ static bool merge(LLVMModuleRef program, LLVMModuleRef builtins, struct bytes *l
 
 bool builtins_link(LLVMModuleRef module, struct bytes *log)
 {
+    lower_printf(module);
     struct library library = library_create(LLVMGetModuleContext(module));
     bool gathered = gather(&library, module, log);
     LLVMDisposeBuilder(library.builder);
