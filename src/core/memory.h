@@ -9,11 +9,7 @@
 enum { MEMORY_ALIGNMENT = 128 };
 
 struct image_layout {
-    cl_image_format format;
-    size_t pixel_bytes;
-    size_t width, height, depth, array_size; /* 1 where the type has none */
-    size_t row_pitch, slice_pitch;           /* of the object's own bytes */
-    struct kernel_image argument;            /* as kernels get it, but for the address */
+    struct kernel_image argument; /* format, size and pitches, as kernels get them but for the address */
 };
 
 struct _cl_mem {

@@ -10,6 +10,7 @@ enum {
     TEXEL_ENCODING_SHIFT = 8,
     TEXEL_ENCODING_MASK = 0xff,
     TEXEL_FAR = 1 << 16, /* byte offsets in this image may need more than 31 bits */
+    TEXEL_ZEROS_SHIFT = 24,
 };
 
 /* Where a texel, read as one little-endian number, keeps red, green, blue and alpha: a byte each, red lowest. */
