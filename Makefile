@@ -1,0 +1,59 @@
+# The front door. CMake and Ninja do the building; each target first installs the packages that it lacks.
+#
+#   make                  build
+#   make run              build, and run a flow simulation that writes build/vortex_street.png
+#   make test             build and test; ONLY=unit,api,... picks kinds of tests (see docs/testing.md)
+#   make lint             formatters, linters and type checks
+#   make bench            kernel speed and overheads, beside the peers that bench/install-peers has installed
+#   make test-generated   thousands of random kernels; SEEDS=FIRST:END picks them
+#   make test-piglit      piglit's OpenCL tests
+#   make test-apps        CLBlast, hashcat, ffmpeg, OpenCV and darktable; ONLY=hashcat,... picks some
+#   make clean
+#
+# CMAKE_FLAGS goes to CMake.
+
+PYTHON := build/venv/bin/python
+ON_WEFT := OCL_ICD_VENDORS="$$PWD/build/icd"
+SEEDS := 0:5000
+
+.PHONY: all run test lint bench test-generated test-piglit test-apps clean configured python
+.NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
+
+all: configured
+	@cmake --build build
+
+configured:
+	@tools/install-packages build
+	@cmake -B build -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+
+python:
+	@tools/install-packages python
+
+run: all
+	@$(ON_WEFT) build/examples/vortex_street examples/vortex_street.cl build/vortex_street.png
+
+test: all python
+	@tools/install-packages test piglit
+	@$(PYTHON) tests/run.py $(ONLY)
+
+lint: configured python
+	@tools/install-packages lint
+	@tools/lint
+
+bench: all python
+	@bench/run
+
+test-generated: all python
+	@$(ON_WEFT) PYTHONPATH=tests $(PYTHON) -m generated --seeds $(SEEDS) --rotate 4
+
+test-piglit: all python
+	@tools/install-packages piglit
+	@$(ON_WEFT) $(PYTHON) tests/outside/piglit.py
+
+test-apps: all python
+	@tools/install-packages apps
+	@$(ON_WEFT) $(PYTHON) -m pytest -v tests/outside $(if $(ONLY),-k "$$(echo "$(ONLY)" | sed 's/,/ or /g')")
+
+clean:
+	rm -rf build

@@ -1,0 +1,147 @@
+"""Runs every kind of test on the build in build/, and ends with one line that counts them all.
+
+A runner that crashes, hangs or finds no test counts as a failure. The one argument picks kinds, separated by commas.
+"""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+CORES = len(os.sched_getaffinity(0))
+GENERATED_KERNELS = 300
+SANITIZER_SETTINGS = {
+    "ASAN_OPTIONS": "allocator_may_return_null=1",
+    "UBSAN_OPTIONS": "print_stacktrace=1",
+    "TSAN_OPTIONS": "allocator_may_return_null=1 die_after_fork=0",
+}
+
+
+def count_closing_line(output: str) -> Counter[str]:
+    """Reads a last line such as `3 failed, 20 passed, 1 error`."""
+    counts: Counter[str] = Counter()
+    for number, word in re.findall(r"(\d+) (passed|failed|skipped|error)", output.rstrip().rpartition("\n")[2]):
+        counts[word.replace("error", "failed")] += int(number)
+    return counts
+
+
+def count_cmocka(output: str) -> Counter[str]:
+    started, passed = (len(re.findall(rf"\[ +{word} +\]", output)) for word in ("RUN", "OK"))
+    skipped = sum(map(int, re.findall(r"\[  SKIPPED \] (?:\S+: )?(\d+) test", output)))
+    return Counter(passed=passed, skipped=skipped, failed=started - passed - skipped)
+
+
+@dataclass
+class Runner:
+    name: str
+    command: list[str | Path]
+    count: Callable[[str], Counter[str]] = count_closing_line
+    tree: Path = BUILD
+    seconds: int = 1200
+    settings: dict[str, str] = field(default_factory=dict)
+
+    def execute(self) -> tuple[int | str, str]:
+        """Runs it with an empty cache and none of the caller's settings. Returns its status and its output."""
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(("WEFT_", "OCL_"))}
+        with tempfile.TemporaryDirectory(prefix="weft-test-") as cache, tempfile.TemporaryFile() as log:
+            environment |= self.settings | {"OCL_ICD_VENDORS": str(self.tree / "icd"), "XDG_CACHE_HOME": cache}
+            environment |= {"PYTHONPATH": str(ROOT / "tests"), "OPENBLAS_NUM_THREADS": "1"}
+            process = subprocess.Popen(
+                self.command,
+                cwd=ROOT,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                process_group=0,
+            )
+            status: int | str
+            try:
+                status = process.wait(self.seconds)
+            except subprocess.TimeoutExpired:
+                status = f"no end after {self.seconds} s"
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+            log.seek(0)
+            return status, log.read().decode(errors="replace")
+
+    def run(self) -> Counter[str]:
+        start = time.monotonic()
+        status, output = self.execute()
+        counts = self.count(output)
+        if not counts["failed"] and (status != 0 or not counts.total()):
+            counts["failed"] = 1
+        report = f"{self.name:40} {counts['passed']:4} ok, {counts['failed']} not ok, {time.monotonic() - start:.1f} s"
+        print(f"{output}\n{report} (status: {status})" if counts["failed"] else report, flush=True)
+        return counts
+
+
+def c_programs(folders: tuple[str, ...], tree: Path = BUILD) -> Iterator[Runner]:
+    for source in sorted(source for folder in folders for source in (ROOT / "tests" / folder).glob("*.c")):
+        program = tree / source.relative_to(ROOT).with_suffix("")
+        # The sanitizers of gcc 12 cannot cope with the wider address randomisation of newer kernels.
+        command: list[str | Path] = ["env", program] if tree == BUILD else ["setarch", "-R", program]
+        yield Runner(str(program.relative_to(BUILD)), command, count_cmocka, tree, 300, SANITIZER_SETTINGS)
+
+
+def sanitized(name: str, sanitizers: str) -> Iterator[Runner]:
+    """The C tests in a tree of their own, which borrows the plain tree's compiler."""
+    tree = BUILD / name
+    configure = ["cmake", "-S", str(ROOT), "-B", str(tree), "-G", "Ninja", f"-DWEFT_SANITIZE={sanitizers}"]
+    for command in (configure, ["cmake", "--build", str(tree)]):
+        subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True)
+    compiler = tree / "bin" / "weft-compile"
+    compiler.parent.mkdir(exist_ok=True)
+    compiler.unlink(missing_ok=True)
+    compiler.symlink_to(Path("../../bin", compiler.name))
+    return c_programs(("unit", "api"), tree)
+
+
+def python(name: str, arguments: str) -> Iterator[Runner]:
+    yield Runner(name, [sys.executable, *arguments.split()])
+
+
+KINDS: dict[str, Callable[[], Iterator[Runner]]] = {
+    "unit": lambda: c_programs(("unit",)),
+    "api": lambda: c_programs(("api",)),
+    "behaviour": lambda: python("tests/behaviour", f"-m pytest -q -n {min(CORES, 8)}"),
+    "generated": lambda: python("tests/generated", f"-m generated --seeds {GENERATED_KERNELS} --rotate 2"),
+    "piglit": lambda: python("piglit's sample", "tests/outside/piglit.py --sample"),
+    "asan": lambda: sanitized("asan", "address,undefined"),
+    "tsan": lambda: sanitized("tsan", "thread"),
+}
+
+
+def main() -> int:
+    kinds = sys.argv[1].split(",") if len(sys.argv) > 1 else list(KINDS)
+    if unknown := set(kinds) - set(KINDS):
+        sys.exit(f"no such kind of test: {', '.join(unknown)}; there are {', '.join(KINDS)}")
+    total: Counter[str] = Counter()
+    for kind in kinds:
+        try:
+            with ThreadPoolExecutor(CORES) as pool:
+                total += sum(pool.map(Runner.run, KINDS[kind]()), Counter())
+        except subprocess.CalledProcessError as error:
+            print(f"{error.output}\nthe {kind} tree does not build")
+            total["failed"] += 1
+    if total["skipped"]:
+        print(f"Tests that do not apply here: {total['skipped']}")
+    print(f"{total['passed']} passed, {total['failed']} failed")
+    return int(total["failed"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
