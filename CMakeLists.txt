@@ -36,7 +36,7 @@ add_library(weft-common STATIC ${common_sources})
 
 set(folders src tests)
 if(NOT WEFT_SANITIZE)
-    list(APPEND folders src/compiler examples)
+    list(APPEND folders src/compiler examples bench)
 endif()
 foreach(folder IN LISTS folders)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
