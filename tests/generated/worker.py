@@ -78,6 +78,7 @@ def serve(pipe: Connection, settings: dict[str, str], folder: str) -> None:
 
     context = cl.Context([cl.get_platforms()[0].get_devices()[0]])
     queue = cl.CommandQueue(context)
+    os.chdir(folder)  # some runtimes leave files behind when they crash
 
     def run(case: Case) -> Failure | None:
         kernel = cl.Kernel(cl.Program(context, case.source).build(case.options), "generated")
