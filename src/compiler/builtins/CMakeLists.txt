@@ -6,14 +6,23 @@ set(opencl_flags
     --target=spir64 -cl-std=CL3.0 -cl-no-stdinc -include opencl-c.h -cl-fp32-correctly-rounded-divide-sqrt
     -O2 -fno-vectorize -fno-slp-vectorize -fno-jump-tables -fno-strict-aliasing -fomit-frame-pointer
     -Wall -Wextra -Werror -I${PROJECT_SOURCE_DIR}/src -S -emit-llvm)
+function(weft_add_builtins source suffix)
+    cmake_path(GET source STEM name)
+    set(module ${CMAKE_CURRENT_BINARY_DIR}/${name}${suffix}.ll)
+    add_custom_command(OUTPUT ${module} DEPENDS ${source} DEPFILE ${module}.d COMMENT "Building ${name}${suffix}.ll"
+                       COMMAND ${WEFT_LLVM_BIN}/clang ${opencl_flags} ${ARGN} -MD -MF ${module}.d ${source} -o ${module}
+                       VERBATIM)
+    set(library_modules ${library_modules} ${module} PARENT_SCOPE)
+endfunction()
+
 file(GLOB library_sources CONFIGURE_DEPENDS library/*.cl)
 foreach(source IN LISTS library_sources)
-    cmake_path(GET source STEM name)
-    set(module ${CMAKE_CURRENT_BINARY_DIR}/${name}.ll)
-    add_custom_command(OUTPUT ${module} DEPENDS ${source} DEPFILE ${module}.d COMMENT "Building built-ins ${name}.cl"
-                       COMMAND ${WEFT_LLVM_BIN}/clang ${opencl_flags} -MD -MF ${module}.d ${source} -o ${module}
-                       VERBATIM)
-    list(APPEND library_modules ${module})
+    weft_add_builtins(${source} "")
+endforeach()
+file(GLOB real_sources CONFIGURE_DEPENDS library/real/*.cl)
+foreach(source IN LISTS real_sources)
+    weft_add_builtins(${source} -float -DREAL_BITS=32)
+    weft_add_builtins(${source} -double -DREAL_BITS=64)
 endforeach()
 
 add_executable(pack-builtins tools/pack.c signature.c)

@@ -144,6 +144,17 @@ static void use_spir_calls(LLVMValueRef function)
         LLVMSetInstructionCallConv(LLVMGetUser(use), LLVMSPIRFUNCCallConv);
 }
 
+/* LLVM's own would become a call of the C library on a CPU with no such instruction. */
+static void use_builtin_fma(LLVMModuleRef module, const char *intrinsic_name, const char *symbol)
+{
+    LLVMValueRef intrinsic = LLVMGetNamedFunction(module, intrinsic_name);
+    if (!intrinsic)
+        return;
+    LLVMValueRef builtin = LLVMAddFunction(module, symbol, LLVMGlobalGetValueType(intrinsic));
+    LLVMReplaceAllUsesWith(intrinsic, builtin);
+    use_spir_calls(builtin);
+}
+
 /* The wanted functions of libclc, changed from NVPTX's conventions to spir64's. */
 static LLVMModuleRef import_libclc(struct packer *packer, const char *path)
 {
@@ -176,6 +187,8 @@ static LLVMModuleRef import_libclc(struct packer *packer, const char *path)
             LLVMRemoveStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, target_attributes[i],
                                              strlen(target_attributes[i]));
     }
+    use_builtin_fma(module, "llvm.fma.f32", "_Z3fmafff");
+    use_builtin_fma(module, "llvm.fma.f64", "_Z3fmaddd");
     char *text = LLVMPrintModuleToString(module);
     LLVMDisposeModule(module);
     overwrite_all(text, "addrspace(4)", "addrspace(2)"); /* constant memory */

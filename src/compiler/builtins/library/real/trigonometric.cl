@@ -1,0 +1,105 @@
+/* Sines, cosines, tangents and arc tangents. */
+#include "real.h"
+
+BUILTIN real libclc_sin(real x);
+BUILTIN real libclc_cos(real x);
+BUILTIN real libclc_tan(real x);
+
+/* From here on, an argument needs more bits of pi than `reduce` has. */
+#define REDUCTION_LIMIT BY_PRECISION(0x1p19f, (__weft_has_fma() ? 0x1p36 : 0x1p20))
+
+/* |x| = quadrant * pi / 2 + r, and the sine and cosine of r. */
+struct angle {
+    real sine, cosine;
+    word quadrant; /* in the low bits */
+};
+
+/* a - n * pi / 2. With no fused multiply-add, the leading parts of pi / 2 are short enough for exact products. */
+HELPER real subtract_quadrants(real a, real n)
+{
+#if REAL_BITS == 32
+    if (!__weft_has_fma())
+        return ((double)a - n * 0x1.921fb544p0) - n * 0x1.0b4611a626331p-34;
+    return multiply_add(n, 0x1.ee59dap-50f, multiply_add(n, 0x1.777a5cp-25f, multiply_add(n, -0x1.921fb6p0f, a)));
+#else
+    if (!__weft_has_fma())
+        return (((a - n * 0x1.921fb544p0) - n * 0x1.0b4611a6p-34) - n * 0x1.3198a2ep-69) - n * 0x1.b839a252049c1p-104;
+    real rest = multiply_add(n, -0x1.1a62633145c07p-54, multiply_add(n, -0x1.921fb54442d18p0, a));
+    return multiply_add(n, 0x1.f1976b7ed8fbcp-110, rest);
+#endif
+}
+
+/* A sine and a cosine of one argument share all of this once they are inlined. */
+HELPER struct angle reduce(real x)
+{
+    real rounded = multiply_add(magnitude(x), (real)M_2_PI, ROUNDER);
+    real r = subtract_quadrants(magnitude(x), rounded - ROUNDER), z = r * r;
+    return (struct angle){multiply_add(POLYNOMIAL(SIN, z), z * r, r), multiply_add(POLYNOMIAL(COS, z), z, 1),
+                          bits_of(rounded)};
+}
+
+HELPER real sin_of(struct angle angle, real x)
+{
+    return flip_sign(angle.quadrant & 1 ? angle.cosine : angle.sine, angle.quadrant << (REAL_BITS - 2) ^ bits_of(x));
+}
+
+HELPER real cos_of(struct angle angle, real x)
+{
+    (void)x;
+    return flip_sign(angle.quadrant & 1 ? angle.sine : angle.cosine, (angle.quadrant + 1) << (REAL_BITS - 2));
+}
+
+HELPER real tan_of(struct angle angle, real x)
+{
+    bool odd = angle.quadrant & 1;
+    real ratio = (odd ? angle.cosine : angle.sine) / (odd ? angle.sine : angle.cosine);
+    return flip_sign(ratio, angle.quadrant << (REAL_BITS - 1) ^ bits_of(x));
+}
+
+#define PERIODIC(name) \
+    SLOW_PATH __attribute__((const)) real rare_##name(real x) \
+    { \
+        return libclc_##name(x); \
+    } \
+    BUILTIN real name(real x) \
+    { \
+        return RARELY(magnitude(x) >= REDUCTION_LIMIT) ? rare_##name(x) : name##_of(reduce(x), x); \
+    }
+
+PERIODIC(sin)
+PERIODIC(cos)
+PERIODIC(tan)
+
+BUILTIN real sincos(real x, real *cosine)
+{
+    struct angle angle = reduce(x);
+    real sine = sin_of(angle, x), other = cos_of(angle, x);
+    if (RARELY(magnitude(x) >= REDUCTION_LIMIT)) {
+        sine = rare_sin(x);
+        other = rare_cos(x);
+    }
+    *cosine = other;
+    return sine;
+}
+
+/* For 0 <= t <= 1. If `steep`, t is the tangent's inverse. */
+HELPER real first_quadrant_atan(real t, bool steep)
+{
+    real z = t * t, angle = multiply_add(POLYNOMIAL(ATAN, z), z * t, t);
+    return steep ? (real)M_PI_2 - angle : angle;
+}
+
+BUILTIN real atan(real x)
+{
+    real a = magnitude(x);
+    return with_sign_of(first_quadrant_atan(at_most(a, 1) / at_least(a, 1), a > 1), x);
+}
+
+BUILTIN real atan2(real y, real x)
+{
+    real rise = magnitude(y), run = magnitude(x), t = at_most(rise, run) / at_least(run, rise);
+    /* Two zeros or two infinities have no quotient. */
+    t = rise != run ? t : run == 0 ? 0 : 1;
+    real angle = first_quadrant_atan(t, rise > run);
+    return with_sign_of(bits_of(x) & SIGN_BIT ? (real)M_PI - angle : angle, y);
+}
