@@ -11,6 +11,7 @@ enum message_type {
     MESSAGE_BUILD,    /* a `build_request`; the reply holds a program binary */
     MESSAGE_GENERATE, /* a `code_request`; the reply holds machine code */
     MESSAGE_REPLY,    /* a `compile_reply` */
+    MESSAGE_FATAL,    /* in place of a reply: why the compiler is about to end, as text */
     MESSAGE_OPEN,     /* a path */
     MESSAGE_FILE,     /* a hash that is the same under every path to that file, then its contents */
     MESSAGE_NO_FILE,  /* empty */

@@ -1,0 +1,74 @@
+/* See build.h. */
+#include "compiler/front/build.h"
+
+#include "compiler/front/passes.h"
+#include "compiler/guard.h"
+#include "compiler/shim/module.h"
+
+#include <llvm-c/BitWriter.h>
+#include <llvm-c/Linker.h>
+
+static LLVMModuleRef link_inputs(LLVMContextRef context, struct span inputs, struct bytes *log)
+{
+    LLVMModuleRef whole = NULL;
+    struct reader reader = {.rest = inputs};
+    for (struct build_input input; build_input_read(&reader, &input);) {
+        LLVMModuleRef part = module_read(context, input.contents, NULL, log);
+        if (!part || (whole && LLVMLinkModules2(whole, part)))
+            return NULL;
+        whole = whole ? whole : part;
+    }
+    return whole;
+}
+
+static LLVMModuleRef read_inputs(LLVMContextRef context, const struct build_request *request,
+                                 const struct options *options, struct outcome *outcome)
+{
+    if (request->kind == INPUT_IR)
+        return link_inputs(context, request->inputs, &outcome->log);
+    LLVMModuleRef module = request->kind == INPUT_SOURCE
+                               ? compile_source(context, request, options, &outcome->read_clock, &outcome->log)
+                               : translate_spirv(context, request, options, &outcome->log);
+    return module && make_portable(module, options, &outcome->log) ? module : NULL;
+}
+
+static bool finish_executable(LLVMModuleRef module, struct program_info *info, struct bytes *log)
+{
+    internalize(module);
+    return gather_variables(module, &info->variable_bytes, log) && describe_kernels(module, info, log);
+}
+
+static void write_binary(LLVMModuleRef module, enum binary_type type, const struct program_info *info,
+                         struct bytes *result)
+{
+    LLVMMemoryBufferRef bitcode = LLVMWriteBitcodeToMemoryBuffer(module);
+    struct bytes description = {0};
+    program_info_write(&description, info);
+    program_binary_write(result,
+                         &(struct program_binary){.type = type,
+                                                  .ir = {LLVMGetBufferStart(bitcode), LLVMGetBufferSize(bitcode)},
+                                                  .info = guard_bytes(&description)});
+    bytes_free(&description);
+    LLVMDisposeMemoryBuffer(bitcode);
+}
+
+bool build_program(LLVMContextRef context, const struct build_request *request, struct outcome *outcome)
+{
+    struct options options;
+    struct program_info info = {0};
+    bool built = false;
+    if (options_parse(request->options, request->kind == INPUT_IR, &options, &outcome->log)) {
+        enum binary_type type = !request->links          ? BINARY_OBJECT
+                                : options.create_library ? BINARY_LIBRARY
+                                                         : BINARY_EXECUTABLE;
+        LLVMModuleRef module = read_inputs(context, request, &options, outcome);
+        built = module && (type != BINARY_EXECUTABLE || finish_executable(module, &info, &outcome->log));
+        if (built)
+            write_binary(module, type, &info, &outcome->result);
+    } else {
+        outcome->status = COMPILE_BAD_OPTIONS;
+    }
+    program_info_free(&info);
+    options_free(&options);
+    return built;
+}

@@ -1,0 +1,98 @@
+/* Gives a module the form of the portable IR, which passes.h describes. */
+#include "compiler/front/passes.h"
+#include "compiler/guard.h"
+#include "compiler/shim/module.h"
+
+#include <stdlib.h>
+
+/* Keeps a name of the user's apart from those of the C library, which generated code may call. */
+#define INTERNAL_SUFFIX ".internal"
+
+struct span source_name_of(LLVMValueRef global)
+{
+    static const char kernel_body[] = "__clang_ocl_kern_imp_";
+    const char *name = symbol_of(global);
+    if (starts_with(name, kernel_body))
+        name += sizeof kernel_body - 1;
+    if (!starts_with(name, "_Z"))
+        return (struct span){name, strcspn(name, ".")};
+    char *start;
+    size_t length = strtoul(name + (name[2] == 'L' ? 3 : 2), &start, 10);
+    return length ? (struct span){start, strnlen(start, length)} : string_span(name);
+}
+
+static void replace_sampler_constants(LLVMModuleRef module)
+{
+    LLVMValueRef function = LLVMGetNamedFunction(module, "__translate_sampler_initializer");
+    if (!function)
+        return;
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
+    for (LLVMUseRef use; (use = LLVMGetFirstUse(function)) && LLVMIsACallInst(LLVMGetUser(use));) {
+        LLVMValueRef call = LLVMGetUser(use);
+        LLVMPositionBuilderBefore(builder, call);
+        LLVMValueRef bits = LLVMBuildZExt(builder, LLVMGetOperand(call, 0), LLVMInt64TypeInContext(context), "");
+        LLVMReplaceAllUsesWith(call, LLVMBuildIntToPtr(builder, bits, LLVMTypeOf(call), ""));
+        LLVMInstructionEraseFromParent(call);
+    }
+    LLVMDisposeBuilder(builder);
+}
+
+bool make_portable(LLVMModuleRef module, const struct options *options, struct bytes *log)
+{
+    size_t assembly_length;
+    LLVMGetModuleInlineAsm(module, &assembly_length);
+    if (assembly_length || LLVMGetFirstGlobalAlias(module) || LLVMGetFirstGlobalIFunc(module)) {
+        bytes_printf(log, "error: assembly at program scope and aliases are not supported\n");
+        return false;
+    }
+    LLVMSetTarget(module, PORTABLE_TRIPLE);
+    LLVMSetDataLayout(module, PORTABLE_LAYOUT);
+    module_replace_opaque_types(module);
+    replace_sampler_constants(module);
+
+    /* A C99 inline definition serves when no unit has an external one, as kernels written for GPUs expect. */
+    for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))
+        if (LLVMGetLinkage(function) == LLVMAvailableExternallyLinkage)
+            LLVMSetLinkage(function, LLVMLinkOnceODRLinkage);
+
+    for (LLVMValueRef next, global = LLVMGetFirstGlobal(module); global; global = next) {
+        next = LLVMGetNextGlobal(global);
+        if (starts_with(symbol_of(global), "llvm."))
+            LLVMDeleteGlobal(global);
+        else if (space_of(global) == PORTABLE_CONSTANT)
+            LLVMSetGlobalConstant(global, true);
+    }
+
+    if (options->unoptimized) {
+        static const char flag[] = "weft.opt_disable";
+        LLVMValueRef one = LLVMConstInt(LLVMInt32TypeInContext(LLVMGetModuleContext(module)), 1, false);
+        LLVMAddModuleFlag(module, LLVMModuleFlagBehaviorOverride, flag, sizeof flag - 1, LLVMValueAsMetadata(one));
+    }
+    return true;
+}
+
+static void make_internal(LLVMValueRef global)
+{
+    LLVMSetLinkage(global, LLVMInternalLinkage);
+    const char *symbol = symbol_of(global);
+    if (!*symbol || strchr(symbol, '.'))
+        return;
+    struct bytes name = {0};
+    bytes_printf(&name, "%s" INTERNAL_SUFFIX, symbol);
+    LLVMSetValueName2(global, guard_bytes(&name).data, name.size);
+    bytes_free(&name);
+}
+
+void internalize(LLVMModuleRef module)
+{
+    for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function)) {
+        if (is_kernel_definition(function))
+            LLVMSetLinkage(function, LLVMExternalLinkage);
+        else if (!LLVMIsDeclaration(function))
+            make_internal(function);
+    }
+    for (LLVMValueRef global = LLVMGetFirstGlobal(module); global; global = LLVMGetNextGlobal(global))
+        if (!LLVMIsDeclaration(global) && LLVMGetLinkage(global) != LLVMPrivateLinkage)
+            make_internal(global);
+}

@@ -1,0 +1,24 @@
+/* What a function needs, with all that it calls. Looking at it also finds what no device can run. */
+#pragma once
+
+#include "compiler/front/value_set.h"
+#include "util/bytes.h"
+
+struct needs {
+    struct value_set local_arrays;
+    uint64_t private_bytes; /* of arrays and structs, along the deepest chain of calls */
+    bool uses_printf, uses_sub_groups;
+    bool complete; /* false while its callees are being looked at */
+};
+
+/* Start it as all zeros but for the log. */
+struct reach {
+    struct bytes *log;
+    bool failed; /* found recursion, an undefined symbol, an indirect call or assembly */
+    struct value_set seen;
+    struct bytes needs; /* a `struct needs *` for each of `seen` */
+};
+
+/* `value` is a function or any other constant. */
+const struct needs *reach_needs(struct reach *reach, LLVMValueRef value);
+void reach_free(struct reach *reach);

@@ -1,0 +1,188 @@
+/* Generated code has no writable data: the program's variables become offsets from __weft_program_variables(), and
+ * a hidden kernel gives them their first values. */
+#include "compiler/front/passes.h"
+#include "compiler/front/value_set.h"
+#include "compiler/shim/module.h"
+#include "formats/kernel_abi.h"
+
+#include <llvm-c/Target.h>
+
+struct gathering {
+    LLVMModuleRef module;
+    LLVMContextRef context;
+    LLVMTargetDataRef layout;
+    LLVMBuilderRef builder;
+};
+
+static bool is_movable(LLVMValueRef value)
+{
+    return LLVMIsAGlobalVariable(value) && !LLVMIsDeclaration(value) && space_of(value) != PORTABLE_LOCAL;
+}
+
+/* An address in the block is known only at run time, so a constant that holds one must move too. So must a constant
+ * whose address a variable holds, since each kernel's code has a copy of its own. */
+static void find_variables(LLVMModuleRef module, struct value_set *variables)
+{
+    struct value_set tied = {0};
+    for (LLVMValueRef global = LLVMGetFirstGlobal(module); global; global = LLVMGetNextGlobal(global))
+        if (is_movable(global) && !LLVMIsGlobalConstant(global))
+            value_set_add(&tied, global);
+    for (size_t i = 0; i < tied.count; i++) {
+        LLVMValueRef value = tied.values[i];
+        if (LLVMIsAGlobalValue(value) && !is_movable(value))
+            continue;
+        if (LLVMIsAGlobalValue(value))
+            value_set_add(variables, value);
+        for (int j = 0; j < LLVMGetNumOperands(value); j++)
+            if (LLVMIsAGlobalValue(LLVMGetOperand(value, j)) || LLVMGetNumOperands(LLVMGetOperand(value, j)))
+                value_set_add(&tied, LLVMGetOperand(value, j));
+        for (LLVMUseRef use = LLVMGetFirstUse(value); use; use = LLVMGetNextUse(use))
+            if (LLVMIsAConstant(LLVMGetUser(use)))
+                value_set_add(&tied, LLVMGetUser(use));
+    }
+    value_set_free(&tied);
+}
+
+static bool holds_address(LLVMValueRef constant)
+{
+    if (LLVMIsAGlobalValue(constant))
+        return true;
+    for (int i = 0; i < LLVMGetNumOperands(constant); i++)
+        if (holds_address(LLVMGetOperand(constant, i)))
+            return true;
+    return false;
+}
+
+static LLVMValueRef add_offset(const struct gathering *gathering, LLVMValueRef base, uint64_t offset)
+{
+    LLVMValueRef index = LLVMConstInt(LLVMInt64TypeInContext(gathering->context), offset, false);
+    return LLVMBuildInBoundsGEP2(gathering->builder, LLVMInt8TypeInContext(gathering->context), base, &index, 1, "");
+}
+
+static void write_value(const struct gathering *gathering, LLVMValueRef variable, uint64_t offset, LLVMValueRef value)
+{
+    if (LLVMIsNull(value) || LLVMIsUndef(value))
+        return;
+    LLVMTypeRef type = LLVMTypeOf(value);
+    bool is_struct = LLVMGetTypeKind(type) == LLVMStructTypeKind;
+    if (!is_struct && LLVMGetTypeKind(type) != LLVMArrayTypeKind) {
+        LLVMSetAlignment(LLVMBuildStore(gathering->builder, value, add_offset(gathering, variable, offset)), 1);
+    } else if (holds_address(value)) {
+        for (unsigned i = 0; i < (unsigned)LLVMGetNumOperands(value); i++) {
+            uint64_t inner = is_struct ? LLVMOffsetOfElement(gathering->layout, type, i)
+                                       : i * LLVMABISizeOfType(gathering->layout, LLVMGetElementType(type));
+            write_value(gathering, variable, offset + inner, LLVMGetOperand(value, i));
+        }
+    } else {
+        LLVMValueRef copy = LLVMAddGlobalInAddressSpace(gathering->module, type, "first.value", PORTABLE_CONSTANT);
+        LLVMSetInitializer(copy, value);
+        LLVMSetGlobalConstant(copy, true);
+        LLVMSetLinkage(copy, LLVMPrivateLinkage);
+        uint64_t size = LLVMABISizeOfType(gathering->layout, type);
+        LLVMBuildMemCpy(gathering->builder, add_offset(gathering, variable, offset), 1, copy, 1,
+                        LLVMConstInt(LLVMInt64TypeInContext(gathering->context), size, false));
+    }
+}
+
+static void add_initializer(const struct gathering *gathering, const struct value_set *variables)
+{
+    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(gathering->context), NULL, 0, false);
+    LLVMValueRef kernel = LLVMAddFunction(gathering->module, INITIALIZER_NAME, type);
+    LLVMSetFunctionCallConv(kernel, LLVMSPIRKERNELCallConv);
+    LLVMPositionBuilderAtEnd(gathering->builder, LLVMAppendBasicBlockInContext(gathering->context, kernel, ""));
+    for (size_t i = 0; i < variables->count; i++) {
+        LLVMValueRef variable = variables->values[i];
+        write_value(gathering, variable, 0, LLVMGetInitializer(variable));
+        LLVMSetInitializer(variable, NULL);
+    }
+    LLVMBuildRetVoid(gathering->builder);
+}
+
+static LLVMValueRef call_for_block(const struct gathering *gathering)
+{
+    static const char name[] = "__weft_program_variables";
+    LLVMTypeRef type = LLVMFunctionType(LLVMPointerTypeInContext(gathering->context, PORTABLE_GLOBAL), NULL, 0, false);
+    LLVMValueRef function = LLVMGetNamedFunction(gathering->module, name);
+    if (!function) {
+        function = LLVMAddFunction(gathering->module, name, type);
+        LLVMSetFunctionCallConv(function, LLVMSPIRFUNCCallConv);
+        /* All three at 0 are what makes a function `const`. */
+        static const char *const attributes[] = {"memory", "nounwind", "willreturn"};
+        for (size_t i = 0; i < COUNT_OF(attributes); i++) {
+            unsigned kind = LLVMGetEnumAttributeKindForName(attributes[i], strlen(attributes[i]));
+            LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                                    LLVMCreateEnumAttribute(gathering->context, kind, 0));
+        }
+    }
+    LLVMValueRef call = LLVMBuildCall2(gathering->builder, type, function, NULL, 0, "");
+    LLVMSetInstructionCallConv(call, LLVMSPIRFUNCCallConv);
+    return call;
+}
+
+/* Computes the address once in each function that uses the variable, after the function's private variables. */
+static void replace_variable(const struct gathering *gathering, LLVMValueRef variable, uint64_t offset)
+{
+    struct value_set users = {0};
+    for (LLVMUseRef use = LLVMGetFirstUse(variable); use; use = LLVMGetNextUse(use))
+        if (LLVMIsAInstruction(LLVMGetUser(use)))
+            value_set_add(&users, LLVMGetUser(use));
+
+    LLVMValueRef function = NULL, address = NULL;
+    for (size_t i = 0; i < users.count; i++) {
+        LLVMValueRef user = users.values[i];
+        if (function != LLVMGetBasicBlockParent(LLVMGetInstructionParent(user))) {
+            function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(user));
+            LLVMValueRef first = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function));
+            while (LLVMIsAAllocaInst(first))
+                first = LLVMGetNextInstruction(first);
+            LLVMPositionBuilderBefore(gathering->builder, first);
+            address = add_offset(gathering, call_for_block(gathering), offset);
+            address = LLVMBuildPointerCast(gathering->builder, address, LLVMTypeOf(variable), "");
+        }
+        for (int j = 0; j < LLVMGetNumOperands(user); j++)
+            if (LLVMGetOperand(user, j) == variable)
+                LLVMSetOperand(user, j, address);
+    }
+    value_set_free(&users);
+    /* What is left are constants that nothing uses. */
+    LLVMReplaceAllUsesWith(variable, LLVMGetPoison(LLVMTypeOf(variable)));
+    LLVMDeleteGlobal(variable);
+}
+
+static bool place_variables(const struct gathering *gathering, const struct value_set *variables, uint64_t *size,
+                            struct bytes *log)
+{
+    for (size_t i = 0; i < variables->count; i++) {
+        LLVMValueRef variable = variables->values[i];
+        LLVMTypeRef type = LLVMGlobalGetValueType(variable);
+        uint64_t alignment = max_u64(LLVMGetAlignment(variable), LLVMABIAlignmentOfType(gathering->layout, type));
+        uint64_t offset = round_up(*size, alignment);
+        *size = offset + max_u64(LLVMABISizeOfType(gathering->layout, type), 1);
+        if (alignment > KERNEL_ALIGNMENT || *size >> 48) {
+            struct span name = source_name_of(variable);
+            bytes_printf(log, "error: variable '%.*s' is too large, or aligned to more than %d bytes\n", (int)name.size,
+                         name.data, KERNEL_ALIGNMENT);
+            return false;
+        }
+        replace_variable(gathering, variable, offset);
+    }
+    return true;
+}
+
+bool gather_variables(LLVMModuleRef module, uint64_t *size, struct bytes *log)
+{
+    struct value_set variables = {0};
+    find_variables(module, &variables);
+    if (!variables.count)
+        return true;
+
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    struct gathering gathering = {module, context, LLVMGetModuleDataLayout(module),
+                                  LLVMCreateBuilderInContext(context)};
+    add_initializer(&gathering, &variables);
+    module_expand_constants(variables.values, variables.count);
+    bool placed = place_variables(&gathering, &variables, size, log);
+    LLVMDisposeBuilder(gathering.builder);
+    value_set_free(&variables);
+    return placed;
+}

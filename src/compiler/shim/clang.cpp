@@ -1,0 +1,214 @@
+/* See clang.h. */
+#include <clang/Basic/DiagnosticParse.h>
+#include <clang/CodeGen/ModuleBuilder.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/FrontendAction.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/Lex/Preprocessor.h>
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/Path.h>
+#include <llvm/Support/VirtualFileSystem.h>
+
+extern "C" {
+#include "compiler/shim/clang.h"
+}
+
+using namespace clang;
+namespace vfs = llvm::vfs;
+using llvm::sys::fs::file_type;
+
+namespace
+{
+
+StringRef text_of(span data)
+{
+    return {data.data, data.size};
+}
+
+hash hash_of(StringRef text)
+{
+    return hash_span({text.data(), text.size()});
+}
+
+vfs::Status status_of(StringRef path, const hash &identity, file_type type, size_t size)
+{
+    uint64_t halves[2];
+    memcpy(halves, identity.bytes, sizeof halves);
+    return {path, {halves[0], halves[1]}, {}, 0, 0, size, type, llvm::sys::fs::all_read};
+}
+
+class OpenFile : public vfs::File
+{
+  public:
+    OpenFile(StringRef path, const clang_file &file)
+        : info(status_of(path, file.identity, file_type::regular_file, file.contents.size)),
+          contents(text_of(file.contents))
+    {
+    }
+
+    llvm::ErrorOr<vfs::Status> status() override
+    {
+        return info;
+    }
+
+    llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>> getBuffer(const Twine &name, int64_t, bool, bool) override
+    {
+        return llvm::MemoryBuffer::getMemBufferCopy(contents, name);
+    }
+
+    std::error_code close() override
+    {
+        return {};
+    }
+
+  private:
+    vfs::Status info;
+    std::string contents;
+};
+
+/* Clang opens the files that it wants and only asks for the status of folders, so every folder is said to exist. */
+class JobFiles : public vfs::FileSystem
+{
+  public:
+    explicit JobFiles(const clang_job &job) : job(job)
+    {
+        for (const clang_header &header : llvm::ArrayRef(job.headers, job.header_count))
+            headers.try_emplace(plain_path(Twine(CLANG_HEADER_FOLDER "/") + header.name), header.contents);
+    }
+
+    llvm::ErrorOr<vfs::Status> status(const Twine &path) override
+    {
+        std::string name = path.str();
+        return status_of(name, hash_of(name), file_type::directory_file, 0);
+    }
+
+    llvm::ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const Twine &path) override
+    {
+        std::string name = path.str();
+        bool in_folder = StringRef(name).starts_with(CLANG_HEADER_FOLDER);
+        /* Clang looks for an absolute path in no folder. */
+        auto header = headers.find(plain_path(Twine(name[0] == '/' ? CLANG_HEADER_FOLDER : "") + name));
+        clang_file file;
+        if ((in_folder || name[0] == '/') && header != headers.end())
+            file = {hash_of(header->first()), header->second};
+        else if (in_folder || !job.open_file(job.context, name.c_str(), &file))
+            return std::make_error_code(std::errc::no_such_file_or_directory);
+        return std::make_unique<OpenFile>(name, file);
+    }
+
+    vfs::directory_iterator dir_begin(const Twine &, std::error_code &error) override
+    {
+        error = std::make_error_code(std::errc::not_supported);
+        return {};
+    }
+
+    std::error_code setCurrentWorkingDirectory(const Twine &) override
+    {
+        return std::make_error_code(std::errc::not_supported);
+    }
+
+    llvm::ErrorOr<std::string> getCurrentWorkingDirectory() const override
+    {
+        return ".";
+    }
+
+  private:
+    static std::string plain_path(const Twine &path)
+    {
+        SmallString<128> text;
+        path.toVector(text);
+        llvm::sys::path::remove_dots(text, true);
+        return std::string(text);
+    }
+
+    const clang_job &job;
+    llvm::StringMap<span> headers;
+};
+
+class Watcher : public PPCallbacks
+{
+  public:
+    Watcher(Preprocessor &preprocessor, bool *read_clock) : preprocessor(preprocessor), read_clock(read_clock)
+    {
+    }
+
+    void MacroExpands(const Token &name, const MacroDefinition &macro, SourceRange, const MacroArgs *) override
+    {
+        const IdentifierInfo *word = name.getIdentifierInfo();
+        if (macro.getMacroInfo()->isBuiltinMacro())
+            *read_clock |= word->isStr("__TIME__") || word->isStr("__DATE__") || word->isStr("__TIMESTAMP__");
+    }
+
+    /* Clang does not know all of the device's extensions, but each has a macro. */
+    void PragmaOpenCLExtension(SourceLocation location, const IdentifierInfo *name, SourceLocation, unsigned) override
+    {
+        DiagnosticsEngine &diagnostics = preprocessor.getDiagnostics();
+        if (!name->isStr("all") && !name->hasMacroDefinition())
+            diagnostics.Report(location, diag::warn_pragma_unsupported_extension) << name;
+    }
+
+  private:
+    Preprocessor &preprocessor;
+    bool *read_clock;
+};
+
+/* Unlike Clang's own actions, this one sets up no optimiser and no back end. */
+class EmitModule : public ASTFrontendAction
+{
+  public:
+    EmitModule(llvm::LLVMContext &context, const clang_job &job, bool *read_clock)
+        : context(context), job(job), read_clock(read_clock)
+    {
+    }
+
+    std::unique_ptr<llvm::Module> module;
+
+  private:
+    std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &compiler, StringRef) override
+    {
+        Preprocessor &preprocessor = compiler.getPreprocessor();
+        preprocessor.setPredefines(preprocessor.getPredefines() + job.prelude);
+        preprocessor.addPPCallbacks(std::make_unique<Watcher>(preprocessor, read_clock));
+        auto consumer = CreateLLVMCodeGen(compiler, "program", context);
+        generator = consumer.get();
+        return consumer;
+    }
+
+    void EndSourceFileAction() override
+    {
+        module = generator->ReleaseModule();
+    }
+
+    llvm::LLVMContext &context;
+    const clang_job &job;
+    bool *read_clock;
+    CodeGenerator *generator = nullptr;
+};
+
+} // namespace
+
+LLVMModuleRef clang_compile(LLVMContextRef context, const clang_job *job, bool *read_clock, bytes *log)
+{
+    std::string messages;
+    llvm::raw_string_ostream stream(messages);
+    auto invocation = std::make_shared<CompilerInvocation>();
+    TextDiagnosticPrinter printer(stream, invocation->getDiagnosticOpts());
+    DiagnosticOptions no_options;
+    DiagnosticsEngine early(DiagnosticIDs::create(), no_options, &printer, false);
+    bool succeeded = CompilerInvocation::CreateFromArgs(*invocation, {job->arguments, job->argument_count}, early);
+
+    EmitModule action(*llvm::unwrap(context), *job, read_clock);
+    if (succeeded) {
+        llvm::MemoryBufferRef source(text_of(job->source), "<source>");
+        invocation->getFrontendOpts().Inputs = {FrontendInputFile(source, InputKind(Language::OpenCL))};
+        CompilerInstance compiler(invocation);
+        compiler.setVirtualFileSystem(llvm::makeIntrusiveRefCnt<JobFiles>(*job));
+        compiler.createDiagnostics(&printer, false);
+        compiler.getDiagnostics().setSeverity(diag::warn_pragma_unknown_extension, diag::Severity::Ignored, {});
+        compiler.setVerboseOutputStream(llvm::nulls());
+        succeeded = compiler.ExecuteAction(action);
+    }
+    bytes_append(log, messages.data(), messages.size());
+    return succeeded ? llvm::wrap(action.module.release()) : nullptr;
+}

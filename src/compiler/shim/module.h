@@ -1,0 +1,15 @@
+/* Changes to whole modules that LLVM's C API cannot make. */
+#pragma once
+
+#include "util/bytes.h"
+
+#include <llvm-c/Types.h>
+
+/* Reads bitcode. With a `root`, that is only the function of that name and what it reaches. NULL after an error. */
+LLVMModuleRef module_read(LLVMContextRef context, struct span bitcode, const char *root, struct bytes *log);
+
+/* Turns images into ptr addrspace(1), samplers into ptr addrspace(2) and events into ptr. */
+void module_replace_opaque_types(LLVMModuleRef module);
+
+/* Rewrites each constant that an instruction uses and that contains one of `globals` as instructions. */
+void module_expand_constants(LLVMValueRef *globals, size_t count);

@@ -1,0 +1,101 @@
+/* See spirv.h. */
+#include "formats/spirv.h"
+
+#include <byteswap.h>
+
+enum { MAGIC = 0x07230203, HEADER_WORDS = 5, DECORATION_SPEC_ID = 1 };
+
+enum opcode {
+    OP_MEMORY_MODEL = 14,
+    OP_TYPE_INT = 21,
+    OP_TYPE_FLOAT = 22,
+    OP_SPEC_CONSTANT_TRUE = 48,
+    OP_SPEC_CONSTANT_FALSE = 49,
+    OP_SPEC_CONSTANT = 50,
+    OP_FUNCTION = 54,
+    OP_DECORATE = 71,
+};
+
+static uint32_t length_of(const uint32_t *instruction)
+{
+    return *instruction >> 16;
+}
+
+static uint32_t opcode_of(const uint32_t *instruction)
+{
+    return *instruction & 0xffff;
+}
+
+const char *spirv_prepare(struct bytes *module)
+{
+    uint32_t *words = (uint32_t *)module->data;
+    size_t count = module->size / sizeof *words;
+    if (count < HEADER_WORDS || (words[0] != MAGIC && words[0] != bswap_32(MAGIC)))
+        return "it does not begin with the header of SPIR-V";
+    if (module->size % sizeof *words)
+        return "its length is not a multiple of four bytes";
+    if (words[0] != MAGIC)
+        for (size_t i = 0; i < count; i++)
+            words[i] = bswap_32(words[i]);
+    bool has_model = false;
+    for (size_t i = HEADER_WORDS; i < count; i += length_of(&words[i])) {
+        if (!length_of(&words[i]) || length_of(&words[i]) > count - i)
+            return "an instruction is empty or cut short";
+        has_model |= opcode_of(&words[i]) == OP_MEMORY_MODEL;
+    }
+    return has_model ? NULL : "it has no memory model";
+}
+
+/* The instruction after `previous`, or the first, as far as they come before the functions. */
+static uint32_t *next_declaration(const struct bytes *module, uint32_t *previous)
+{
+    uint32_t *next = previous ? previous + length_of(previous) : (uint32_t *)module->data + HEADER_WORDS;
+    return (char *)next < module->data + module->size && opcode_of(next) != OP_FUNCTION ? next : NULL;
+}
+
+/* An instruction of at least three words with an opcode in that range, whose word at `position` is `id`. */
+static uint32_t *find_definition(const struct bytes *module, enum opcode first, enum opcode last, int position,
+                                 uint32_t id)
+{
+    for (uint32_t *at = NULL; (at = next_declaration(module, at));)
+        if (opcode_of(at) >= first && opcode_of(at) <= last && length_of(at) >= 3 && at[position] == id)
+            return at;
+    return NULL;
+}
+
+/* Finds the next constant with that SpecId, from the decoration after `*decoration` on. Returns its size, or 0. */
+static size_t next_constant(const struct bytes *module, uint32_t spec_id, uint32_t **decoration, uint32_t **constant)
+{
+    for (uint32_t *at; (at = *decoration = next_declaration(module, *decoration));) {
+        if (opcode_of(at) != OP_DECORATE || length_of(at) != 4 || at[2] != DECORATION_SPEC_ID || at[3] != spec_id)
+            continue;
+        *constant = find_definition(module, OP_SPEC_CONSTANT_TRUE, OP_SPEC_CONSTANT, 2, at[1]);
+        if (!*constant || opcode_of(*constant) != OP_SPEC_CONSTANT)
+            return *constant ? 1 : 0;
+        const uint32_t *type = find_definition(module, OP_TYPE_INT, OP_TYPE_FLOAT, 1, (*constant)[1]);
+        size_t size = type ? type[2] / 8 : 0;
+        return length_of(*constant) == 3 + (size + 3) / 4 ? size : 0;
+    }
+    return 0;
+}
+
+size_t spirv_constant_size(const struct bytes *module, uint32_t spec_id)
+{
+    uint32_t *decoration = NULL, *constant;
+    return next_constant(module, spec_id, &decoration, &constant);
+}
+
+void spirv_set_constant(struct bytes *module, uint32_t spec_id, const void *value)
+{
+    size_t size = spirv_constant_size(module, spec_id), own_size;
+    for (uint32_t *decoration = NULL, *constant; (own_size = next_constant(module, spec_id, &decoration, &constant));) {
+        if (opcode_of(constant) != OP_SPEC_CONSTANT) {
+            *constant =
+                length_of(constant) << 16 | (*(const char *)value ? OP_SPEC_CONSTANT_TRUE : OP_SPEC_CONSTANT_FALSE);
+        } else if (own_size == size) {
+            /* A narrow value is padded with zeros, as OpenCL's integer types have no sign. */
+            constant[3] = 0;
+            memcpy(&constant[3], value, size);
+        }
+    }
+}
