@@ -5,6 +5,9 @@
  * `start`. It touches a command's host memory only after `start`. */
 #pragma once
 
+#include "core/callbacks.h"
+#include "core/error.h"
+#include "core/executable.h"
 #include "core/kernel.h"
 #include "core/queue.h"
 
@@ -25,15 +28,15 @@ struct backend {
 
     /* Makes the state that all kernel objects of one built program share on the device, such as its variables. The
      * program outlives it. Generates no code. */
-    cl_int (*load_program)(cl_device_id device, cl_program program, const struct program_info *info, void **loaded);
+    cl_int (*load_program)(cl_device_id device, struct executable *executable, void **loaded);
     void (*unload_program)(void *loaded);
     /* The part of a loaded program that belongs to kernel number `index`. */
     void *(*find_kernel)(void *loaded_program, size_t index);
 
-    /* Sets the local size that the device would pick for the global size and `local_argument_bytes`. */
-    cl_int (*choose_local_size)(cl_device_id device, void *loaded_kernel, struct kernel_launch *geometry);
-    /* Completes a kernel command in the enqueueing thread: picks or makes its code and, where it is open, its local
-     * size. It may block for the compiler. The command may then be cloned. */
+    /* Sets the local size that the device would pick for the global size. */
+    void (*choose_local_size)(cl_device_id device, void *loaded_kernel, struct kernel_launch *geometry);
+    /* Completes a kernel command in the enqueueing thread: picks or makes its code, and checks that it fits. It
+     * may block for the compiler. The command may then be cloned. */
     cl_int (*prepare)(cl_device_id device, void *loaded_kernel, struct command *command);
 
     /* Hands a command over, its accesses resolved. Called under the context's graph_lock, in an order that respects
@@ -60,5 +63,3 @@ cl_device_id platform_add_device(const struct backend *backend);
 void command_mark_running(struct command *command);
 /* Ends a command with CL_COMPLETE or an error, and starts what waited for it. The caller holds no lock. */
 void command_finish(struct command *command, cl_int status);
-/* Says that a device needs the calling thread, so that no callback of the application may run on it. */
-void callbacks_avoid_this_thread(void);

@@ -1,17 +1,27 @@
 /* A linked program for one kind of device: its portable IR, its kernels' metadata, and their machine code.
+ * Compiled objects and libraries take the same form, without kernels.
+ *
  * It is counted apart from its `cl_program`, so a background thread may keep one. Every function is thread-safe. */
 #pragma once
 
-#include "formats/kernel_info.h"
-#include "util/bytes.h"
+#include "core/opencl.h"
+#include "formats/program_binary.h"
 
 struct executable;
 
+/* Takes the contents of `binary`, also on failure. One that is `imported` gives the same bytes back. */
+cl_int executable_create(struct bytes *binary, bool imported, struct executable **result);
+/* Both do nothing with NULL. */
 struct executable *executable_retain(struct executable *executable);
 void executable_release(struct executable *executable);
 
-/* Constant, and valid as long as the executable. */
+enum binary_type executable_type(const struct executable *executable);
+/* These are constant, and valid as long as the executable. */
+struct span executable_ir(const struct executable *executable);
 const struct program_info *executable_info(const struct executable *executable);
+
+/* The program binary, with the code that launches needed before the first call. */
+struct span executable_binary(struct executable *executable);
 
 enum code_urgency {
     CODE_NEEDED,     /* a caller waits for it */

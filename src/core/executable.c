@@ -1,0 +1,144 @@
+/* See executable.h. */
+#include "core/executable.h"
+
+#include "core/compiler.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+struct executable {
+    atomic_uint references;
+    struct bytes original;
+    struct program_binary parts; /* these two point into `original` */
+    struct program_info info;
+    struct hash ir_hash;
+
+    pthread_mutex_t lock; /* guards the rest */
+    struct bytes codes;   /* machine_code records for the binary, until that is frozen */
+    struct bytes extended;
+    struct span frozen; /* `original`, `extended`, or empty until the first query */
+};
+
+static cl_int parse(struct executable *executable)
+{
+    const char *problem = program_binary_read(bytes_span(&executable->original), &executable->parts);
+    REQUIRE(!problem, CL_INVALID_BINARY, "cannot use the binary: %s", problem);
+    REQUIRE(program_info_read(executable->parts.info, &executable->info), CL_INVALID_BINARY,
+            "cannot read the kernels of the binary");
+    executable->ir_hash = hash_span(executable->parts.ir);
+    return CL_SUCCESS;
+}
+
+cl_int executable_create(struct bytes *binary, bool imported, struct executable **result)
+{
+    struct executable *executable = binary->failed ? NULL : calloc(1, sizeof *executable);
+    if (!executable) {
+        bytes_free(binary);
+        return OUT_OF_MEMORY();
+    }
+    atomic_init(&executable->references, 1);
+    pthread_mutex_init(&executable->lock, NULL);
+    executable->original = *binary;
+    *binary = (struct bytes){0};
+    if (imported)
+        executable->frozen = bytes_span(&executable->original);
+    cl_int code = parse(executable);
+    if (code == CL_SUCCESS)
+        *result = executable;
+    else
+        executable_release(executable);
+    return code;
+}
+
+struct executable *executable_retain(struct executable *executable)
+{
+    if (executable)
+        atomic_fetch_add_explicit(&executable->references, 1, memory_order_relaxed);
+    return executable;
+}
+
+void executable_release(struct executable *executable)
+{
+    if (!executable || atomic_fetch_sub_explicit(&executable->references, 1, memory_order_acq_rel) != 1)
+        return;
+    program_info_free(&executable->info);
+    bytes_free(&executable->original);
+    bytes_free(&executable->codes);
+    bytes_free(&executable->extended);
+    pthread_mutex_destroy(&executable->lock);
+    free(executable);
+}
+
+enum binary_type executable_type(const struct executable *executable)
+{
+    return executable->parts.type;
+}
+
+struct span executable_ir(const struct executable *executable)
+{
+    return executable->parts.ir;
+}
+
+const struct program_info *executable_info(const struct executable *executable)
+{
+    return &executable->info;
+}
+
+static void freeze(struct executable *executable)
+{
+    struct program_binary parts = executable->parts;
+    parts.codes = bytes_span(&executable->codes);
+    if (parts.codes.size)
+        program_binary_write(&executable->extended, &parts);
+    /* Without the code, the binary is just as valid. */
+    bool has_code = executable->extended.size && !executable->extended.failed;
+    executable->frozen = bytes_span(has_code ? &executable->extended : &executable->original);
+    bytes_free(&executable->codes);
+}
+
+struct span executable_binary(struct executable *executable)
+{
+    pthread_mutex_lock(&executable->lock);
+    if (!executable->frozen.size)
+        freeze(executable);
+    struct span binary = executable->frozen;
+    pthread_mutex_unlock(&executable->lock);
+    return binary;
+}
+
+static bool find_code(struct span records, const char *kernel, struct span variant, struct machine_code *found)
+{
+    for (struct reader reader = {.rest = records}; machine_code_read(&reader, found);)
+        if (strcmp(found->kernel, kernel) == 0 && span_equal(found->variant, variant) && compiler_accepts(found))
+            return true;
+    return false;
+}
+
+static void keep_for_binary(struct executable *executable, const struct machine_code *code, struct span record)
+{
+    struct machine_code same;
+    pthread_mutex_lock(&executable->lock);
+    if (!executable->frozen.size && !find_code(bytes_span(&executable->codes), code->kernel, code->variant, &same))
+        bytes_append(&executable->codes, record.data, record.size);
+    pthread_mutex_unlock(&executable->lock);
+}
+
+bool executable_code(struct executable *executable, const struct kernel_info *kernel, struct span variant,
+                     enum code_urgency urgency, struct bytes *code, struct bytes *log)
+{
+    struct machine_code found;
+    struct bytes record = {0};
+    bool present = find_code(executable->parts.codes, kernel->name, variant, &found);
+    if (!present) {
+        struct code_request request = {executable->parts.ir, variant, *kernel};
+        present = compiler_generate(&request, executable->ir_hash, urgency, &record, log) &&
+                  machine_code_read(&(struct reader){.rest = bytes_span(&record)}, &found);
+        if (present && urgency == CODE_NEEDED)
+            keep_for_binary(executable, &found, bytes_span(&record));
+    }
+    if (present)
+        bytes_append(code, found.code.data, found.code.size);
+    bytes_free(&record);
+    return present && !code->failed;
+}

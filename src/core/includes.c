@@ -1,0 +1,52 @@
+/* See includes.h. */
+#include "core/includes.h"
+
+#include "util/file.h"
+#include "util/hash.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_FILE_BYTES = 1 << 30 };
+
+static const struct hash absent = {{0}};
+
+/* Appends the file's identity and its contents to an empty `answer`, and returns the hash of the contents. */
+static struct hash read_file(const char *path, struct bytes *answer)
+{
+    /* Opening a pipe or a device could block, or have effects. */
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return absent;
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return absent;
+    bytes_append_u64(answer, status.st_dev);
+    bytes_append_u64(answer, status.st_ino);
+    size_t start = answer->size;
+    bool complete = file_read(file, MAX_FILE_BYTES, answer);
+    close(file);
+    return complete ? hash_span((struct span){answer->data + start, answer->size - start}) : absent;
+}
+
+bool includes_read(const char *path, struct bytes *answer, struct bytes *tried)
+{
+    struct hash contents = read_file(path, answer);
+    bytes_append_string(tried, path);
+    bytes_append_hash(tried, contents);
+    return !hash_equal(contents, absent);
+}
+
+bool includes_unchanged(struct span tried)
+{
+    struct reader reader = {.rest = tried};
+    bool same = true;
+    while (same && reader.rest.size) {
+        struct bytes contents = {0};
+        const char *path = read_string(&reader);
+        same = hash_equal(read_hash(&reader), read_file(path, &contents)) && !reader.failed && !contents.failed;
+        bytes_free(&contents);
+    }
+    return same;
+}

@@ -1,0 +1,9 @@
+/* The files that a build includes. The library reads them for the compiler, and keeps a list of every path that was
+ * tried, with the hash of what it held or its absence, by which a cached build is checked. */
+#pragma once
+
+#include "util/bytes.h"
+
+/* Makes the body of a MESSAGE_FILE, or returns false if no plain file can be read there. Adds to `tried` either way. */
+bool includes_read(const char *path, struct bytes *answer, struct bytes *tried);
+bool includes_unchanged(struct span tried);

@@ -1,0 +1,187 @@
+/* Builds, compiles and links programs. The program's lock is free while the compiler works. */
+#include "core/compiler.h"
+#include "core/program.h"
+
+static bool is_ordered(const struct build_order *order, cl_program program, const struct program_build *build)
+{
+    for (cl_uint i = 0; i < order->device_count; i++)
+        if (program_find_build(program, order->devices[i])->device == build->device)
+            return true;
+    return !order->device_count;
+}
+
+/* Under the program's lock. */
+static cl_int begin(cl_program program, const struct build_order *order)
+{
+    struct program_build *end = program->builds + program->device_count;
+    REQUIRE(!program->attached_kernels, CL_INVALID_OPERATION, "the program still has kernel objects");
+    for (struct program_build *build = program->builds; build < end; build++)
+        REQUIRE(build->status != CL_BUILD_IN_PROGRESS || !is_ordered(order, program, build), CL_INVALID_OPERATION,
+                "another build of the program has not finished");
+
+    for (struct program_build *build = program->builds; build < end; build++) {
+        bool ordered = is_ordered(order, program, build);
+        /* A sub-device that was never built for may have loaded its parent's executable. */
+        if (ordered || build->status == CL_BUILD_NONE)
+            program_unload(build);
+        if (!ordered)
+            continue;
+        build->status = CL_BUILD_IN_PROGRESS;
+        bytes_free(&build->log);
+        if (program->origin != PROGRAM_FROM_BINARY) {
+            executable_release(build->executable);
+            build->executable = NULL;
+        }
+    }
+    return CL_SUCCESS;
+}
+
+static void list_capabilities(cl_device_id device, enum capability_kind kind, struct bytes *names)
+{
+    const struct device_description *description = &device->description;
+    bytes_append(names, "", 0);
+    for (size_t i = 0; i < description->capability_count; i++) {
+        const struct capability *capability = &description->capabilities[i];
+        if (capability->kind == kind) {
+            bytes_append(names, capability->name, strlen(capability->name));
+            bytes_append(names, " ", 1);
+        }
+    }
+}
+
+static cl_int add_linkable(cl_program input, cl_device_id device, struct bytes *inputs)
+{
+    struct executable *linkable = program_linkable(input, device);
+    if (!linkable)
+        return CL_BUILD_PROGRAM_FAILURE;
+    build_input_write(inputs, "", executable_ir(linkable));
+    executable_release(linkable);
+    return CL_SUCCESS;
+}
+
+static cl_int gather_inputs(cl_program program, cl_device_id device, const struct build_order *order,
+                            struct build_request *request, struct bytes *inputs)
+{
+    switch (program->origin) {
+    case PROGRAM_FROM_SOURCE:
+        request->kind = INPUT_SOURCE;
+        build_input_write(inputs, "", bytes_span(&program->text));
+        for (cl_uint i = 0; i < order->input_count; i++)
+            build_input_write(inputs, order->input_names[i], bytes_span(&order->inputs[i]->text));
+        break;
+    case PROGRAM_FROM_IL:
+        request->kind = INPUT_SPIRV;
+        pthread_mutex_lock(&program->lock);
+        build_input_write(inputs, "", bytes_span(&program->specialized));
+        pthread_mutex_unlock(&program->lock);
+        break;
+    case PROGRAM_FROM_BINARY:
+        /* An object or a library is linked by itself. The options were those of its compilation. */
+        request->kind = INPUT_IR;
+        request->options = "";
+        return add_linkable(program, device, inputs);
+    case PROGRAM_FROM_LINK:
+        request->kind = INPUT_IR;
+        for (cl_uint i = 0; i < order->input_count; i++)
+            TRY(add_linkable(order->inputs[i], device, inputs));
+        break;
+    }
+    return CL_SUCCESS;
+}
+
+static cl_int make_executable(cl_program program, cl_device_id device, const struct build_order *order,
+                              struct executable **result, struct bytes *log)
+{
+    struct bytes extensions = {0}, features = {0}, inputs = {0}, binary = {0};
+    list_capabilities(device, CAPABILITY_LANGUAGE_EXTENSION, &extensions);
+    list_capabilities(device, CAPABILITY_FEATURE, &features);
+    cl_version version = device->description.version;
+    struct build_request request = {
+        .links = order->links,
+        .options = order->options,
+        .target = {CL_VERSION_MAJOR(version) * 100 + CL_VERSION_MINOR(version) * 10, PROGRAM_MAX_VARIABLE_BYTES,
+                   extensions.data, features.data},
+    };
+    cl_int code = gather_inputs(program, device, order, &request, &inputs);
+    request.inputs = bytes_span(&inputs);
+    if (extensions.failed || features.failed || inputs.failed)
+        code = CL_OUT_OF_HOST_MEMORY;
+    if (code == CL_SUCCESS)
+        code = compiler_build(&request, &binary, log);
+    if (code == CL_SUCCESS)
+        code = executable_create(&binary, false, result);
+    bytes_free(&extensions);
+    bytes_free(&features);
+    bytes_free(&inputs);
+    bytes_free(&binary);
+    return code;
+}
+
+/* What was made for one device. */
+struct product {
+    cl_device_id root;
+    cl_int code;
+    struct executable *executable;
+    struct bytes log;
+};
+
+static void product_free(struct product *product)
+{
+    executable_release(product->executable);
+    bytes_free(&product->log);
+    *product = (struct product){0};
+}
+
+static void produce(cl_program program, const struct program_build *build, const struct build_order *order,
+                    struct product *product)
+{
+    /* All parts of one device compile the same text alike. */
+    bool has_text = program->origin == PROGRAM_FROM_SOURCE || program->origin == PROGRAM_FROM_IL;
+    if (has_text && product->root == device_root(build->device))
+        return;
+    product_free(product);
+    product->root = device_root(build->device);
+    if (build->executable && executable_type(build->executable) == BINARY_EXECUTABLE)
+        product->executable = executable_retain(build->executable);
+    else
+        product->code = make_executable(program, build->device, order, &product->executable, &product->log);
+    if (product->code != CL_SUCCESS)
+        error_explain(product->code, "clBuildProgram", "the build failed:\n%s",
+                      product->log.data ? product->log.data : "");
+}
+
+/* Under the program's lock. */
+static cl_int finish(struct program_build *build, const char *options, const struct product *product)
+{
+    bytes_free(&build->options);
+    bytes_append(&build->options, options, strlen(options));
+    bytes_append(&build->log, product->log.data, product->log.size);
+    cl_int code = build->options.failed || build->log.failed || product->log.failed ? OUT_OF_MEMORY() : product->code;
+    build->status = code == CL_SUCCESS ? CL_BUILD_SUCCESS : CL_BUILD_ERROR;
+    if (code == CL_SUCCESS) {
+        executable_release(build->executable);
+        build->executable = executable_retain(product->executable);
+    }
+    return code;
+}
+
+cl_int program_build(cl_program program, const struct build_order *order)
+{
+    pthread_mutex_lock(&program->lock);
+    cl_int code = begin(program, order);
+    pthread_mutex_unlock(&program->lock);
+    TRY(code);
+
+    struct product product = {0};
+    for (struct program_build *build = program->builds; build < program->builds + program->device_count; build++) {
+        if (!is_ordered(order, program, build))
+            continue;
+        produce(program, build, order, &product);
+        pthread_mutex_lock(&program->lock);
+        cl_int own_code = finish(build, order->options, &product);
+        pthread_mutex_unlock(&program->lock);
+        code = code == CL_SUCCESS ? own_code : code;
+    }
+    product_free(&product);
+    return code;
+}
