@@ -38,6 +38,8 @@ class Region:
     read      no one writes it now
     private   anything goes
     own       each work-item has `slots` elements to itself, at `first + slot * pitch`
+    stream    each work-item has the elements that a grid-stride loop gives it
+    closed    not to be touched
     other     all may apply the atomic of that name anywhere, or draw a `ticket`, or set a `flag`
     """
 
@@ -116,6 +118,11 @@ class Expressions:
                     ("num_groups", Level.GROUP, count, count),
                 ]
             queries |= {(name, d): op.query(name, d, level, (low, high)) for name, level, low, high in rows}
+        if self.has("linear-ids"):
+            queries["global_linear_id", None] = op.query("global_linear_id", None, Level.ITEM, (0, launch.items - 1))
+            if self.has("groups"):
+                last = launch.group_items - 1
+                queries["local_linear_id", None] = op.query("local_linear_id", None, Level.ITEM, (0, last))
         if lanes := launch.sub_group_size:
             count = -(-launch.group_items // lanes)
             for name, level, low, high in (
@@ -129,6 +136,8 @@ class Expressions:
 
     def linear_id(self, kind: str, type: Type, order: list[int]) -> Expression:
         """The work-item's place among all (global) or in its group (local), with `order[0]` the fastest dimension."""
+        if self.has("linear-ids") and order == sorted(order):
+            return op.convert(self.queries[f"{kind}_linear_id", None], type)
         total = None
         for d in reversed(order):
             place = self.queries[f"{kind}_id", d]
@@ -322,6 +331,7 @@ class Expressions:
             (1.5, lambda: self.coerce(operand(self.pick(self.types)), type)),
             (1.5, lambda: self.coerce(self.any_index(scope, level), type)),
             (1, lambda: op.choose(self.condition(scope, level, depth - 1), operand(), operand())),
+            (0.15, lambda: self.coerce(self.query_of_any_dimension(scope, level), type)),
             (0.4, lambda: self.coerce(self.condition(scope, level, depth - 1), type)),
             (2 * built_ins, integer_function if integer else float_function),
             (0.4 * (built_ins and integer), lambda: op.saturate(operand(self.pick(INTEGERS).vector(type.width)), type)),
@@ -333,6 +343,13 @@ class Expressions:
             (1 * vector, lambda: op.swizzle(operand(), self.random.choices(range(type.width), k=type.width))),
             (0.6 * (self.has("vectors") and integer and type.width != 3), reinterpreted),
         )
+
+    def query_of_any_dimension(self, scope: Scope, level: Level) -> Expression:
+        """The dimension is only known at run time, and may be one that the launch lacks."""
+        name = self.pick([name for (name, d), query in self.queries.items() if d == 0 and query.level <= level])
+        dimension = op.convert(self.index(scope, 3, level), UINT)
+        value = op.make(ULONG, f"(ulong)get_{name}({{0}})", f"item.{name}[{{0}}]", dimension)
+        return replace(value, level=max(value.level, self.queries[name, 0].level))
 
     def division(self, scope: Scope, dividend: Expression, level: Level) -> Expression:
         """Work-items that skip it often hold a divisor of 0, or of -1 beside the lowest dividend."""

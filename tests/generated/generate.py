@@ -30,7 +30,7 @@ from .tree import (
     Type,
 )
 
-OPENCL_C_3_FEATURES = {"non-uniform", "c11-atomics", "sub-groups", "collectives"}
+OPENCL_C_3_FEATURES = {"non-uniform", "linear-ids", "c11-atomics", "sub-groups", "collectives"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ class Generator(Cooperation):
         boards = nests and barriers and bool(self.boards(scope))
         contended = scope.regions_for(*COMMUTING_ATOMICS, "ticket", "flag")
         owned = [region for region in scope.regions_for("own") if region.type in ATOMIC_TYPES]
-        long_inputs = any(region.count > 2 * self.launch.items for region in scope.regions_for("read"))
+        long_inputs = bool(self.long_inputs(scope))
+        regular = 8 if self.has("plain") else 1
         return self.one_of(
             (5, lambda: self.assignment(scope)),
             (2, lambda: self.observe(self.value(scope, self.pick(self.types).scalar))),
@@ -75,7 +76,8 @@ class Generator(Cooperation):
             (1.2 * min(len(self.open_exits(scope)), 3), lambda: self.exit(scope)),
             (5 * nests, lambda: self.branch(scope)),
             (4 * loops, lambda: self.loop(scope)),
-            (0.8 * (loops and long_inputs), lambda: self.grid_stride(scope)),
+            (0.8 * regular * (loops and long_inputs), lambda: self.grid_stride(scope)),
+            (0.8 * regular * (loops and long_inputs), lambda: self.accumulate(scope)),
             (1.5 * (nests and self.has("switch")), lambda: self.switch(scope)),
             (1 * (nests and self.has("goto")), lambda: self.skip_ahead(scope)),
             (1.5 * (loops and self.has("goto")), lambda: self.maze(scope)),
@@ -229,6 +231,8 @@ class Generator(Cooperation):
                 if space == "global" and self.has("aliasing"):
                     twin = self.buffer("twin", type, count, "own", same_as=region.pointer.uses)
                     regions.append(replace(regions[-1], pointer=twin.pointer))
+        if self.chance(0.3):
+            regions.append(self.buffer("stream", self.pick(types), 8 * self.launch.items, "stream"))
         uses = [self.pick((*COMMUTING_ATOMICS, "ticket", "ticket")) for _ in range(2 * self.has("atomics"))]
         for use in uses + ["flag"] * self.chance(0.15):
             type = UINT if use == "ticket" else self.pick((INT, UINT, *ATOMIC_TYPES))

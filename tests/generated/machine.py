@@ -156,6 +156,15 @@ class Item:
     sub_group_size: int = 0
     num_sub_groups: int = 0
 
+    @property
+    def local_linear_id(self) -> int:
+        return self.number
+
+    @property
+    def global_linear_id(self) -> int:
+        x, y, z = (place - offset for place, offset in zip(self.global_id, self.global_offset, strict=True))
+        return (z * self.global_size[1] + y) * self.global_size[0] + x
+
 
 def points(size: tuple[int, ...] | list[int]) -> Iterator[tuple[int, ...]]:
     return (point[::-1] for point in itertools.product(*map(range, reversed(size))))

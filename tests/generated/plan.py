@@ -11,6 +11,8 @@ FEATURES = {
     "barriers": 0.7,
     "return-before-barrier": 0.3,  # common in real kernels, though the specification does not allow it
     "non-uniform": 0.2,
+    "plain": 0.25,  # short and regular, as most real kernels are: the shapes that the optimisations look for
+    "linear-ids": 0.15,
     "goto": 0.4,
     "switch": 0.5,
     "helpers": 0.4,
@@ -38,27 +40,12 @@ NEEDS = {
     "collectives": "groups",
 }
 
+# For one, two and three dimensions: narrow, odd and roomy groups.
 LOCAL_SIZES = (
-    [(size,) for size in (1, 2, 3, 5, 7, 8, 13, 16, 17, 24, 31, 32, 32, 33, 48, 64, 64, 64, 65, 96, 128)],
-    [
-        (1, 9),
-        (2, 8),
-        (3, 5),
-        (4, 4),
-        (4, 16),
-        (5, 7),
-        (6, 3),
-        (7, 2),
-        (8, 8),
-        (9, 3),
-        (16, 4),
-        (16, 16),
-        (32, 2),
-        (64, 1),
-    ],
-    [(1, 1, 6), (2, 2, 2), (2, 3, 5), (3, 1, 4), (4, 4, 4), (7, 3, 2), (8, 2, 3), (16, 2, 2), (32, 1, 2)],
+    "1 2 3 5 7 8 13 16 17 24 31 32 32 33 48 64 64 64 65 96 128 128 256",
+    "1x9 2x8 3x5 4x4 4x16 5x7 6x3 7x2 8x8 8x8 9x3 16x3 16x4 16x16 16x16 24x5 32x2 32x8 64x1 64x4",
+    "1x1x6 2x2x2 2x3x5 3x1x4 4x4x4 7x3x2 8x2x3 8x4x4 16x2x2 16x4x1 32x1x2",
 )
-MOST_ITEMS = 300
 
 
 def choose_features(random: Random, without: frozenset[str]) -> set[str]:
@@ -72,13 +59,14 @@ def choose_features(random: Random, without: frozenset[str]) -> set[str]:
 
 
 def choose_launch(random: Random, features: set[str]) -> Launch:
-    local = random.choice(random.choices(LOCAL_SIZES, (5, 3, 1))[0])
+    local = tuple(map(int, random.choice(random.choices(LOCAL_SIZES, (5, 3, 1))[0].split()).split("x")))
+    most_items = random.choice((200, 300, 300, 800))
     whole = list(local)
     for dimension in random.sample(range(len(local)), len(local)):
         extra = random.choice((0, 1, 1, 2, 3)) * local[dimension]
         if "non-uniform" in features:
             extra = random.randint(0, extra + local[dimension])
-        if math.prod(whole) // local[dimension] * (local[dimension] + extra) <= MOST_ITEMS:
+        if math.prod(whole) // local[dimension] * (local[dimension] + extra) <= most_items:
             whole[dimension] += extra
     # The large offsets make the ids wrap in a narrower type in the middle of a vector.
     offsets = (0, 1, 3, 5, 16, 100, 123, 250, 32765, 65531, 2**31 - 3, 2**32 - 5) if random.random() < 0.3 else (0,)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from random import Random
 
 from . import operations as op
-from .expressions import INDEX_TYPES, Expressions, Scope
+from .expressions import INDEX_TYPES, Expressions, Region, Scope
 from .tree import (
     INT,
     SHORT,
@@ -38,7 +38,7 @@ class Statements(Expressions):
     def __init__(self, random: Random, features: set[str], launch: Launch) -> None:
         super().__init__(random, features, launch)
         self.numbers = itertools.count()
-        self.budget = self.pick((4, 8, 12, 18, 25, 35))
+        self.budget = self.pick((1, 2, 4) if self.has("plain") else (4, 8, 12, 18, 25, 35))
         # Of the function being written. All are declared at its top, where no goto can pass them.
         self.declarations: list[Expression] = []
         self.fuel: dict[str, Expression] = {}  # by label: what a jump back to it uses up
@@ -192,9 +192,37 @@ class Statements(Expressions):
         loop = Loop(start, condition, op.assign(counter, step), self.block(inner, 4), tests_last)
         return (loop, *self.keep(scope, counter)) if self.chance(0.4) else (loop,)
 
+    def long_inputs(self, scope: Scope) -> list[Region]:
+        return [region for region in scope.regions_for("read") if region.count > 2 * self.launch.items]
+
+    def accumulate(self, scope: Scope) -> Body:
+        """A sum of products over rows and columns, as in a matrix product or a filter."""
+        trips = self.random.randint(2, min(12, MOST_TRIPS // scope.trips))
+        type = self.pick(INDEX_TYPES)
+        counter = self.new_counter(type, scope.level, 0, trips)
+        step = replace(counter, high=trips - 1)
+        total = self.pick([target for target in scope.variables if target.level == Level.ITEM])
+
+        def factor() -> Expression:
+            region, dimension = self.pick(self.long_inputs(scope)), self.random.randrange(len(self.launch.offset))
+            place = op.convert(self.pick((*scope.ids, *[self.queries["global_id", dimension]] * 2)), type)
+            pitch = self.uniform(scope, 1, 64, type)
+            index = self.one_of(
+                (2, lambda: op.binary("+", op.binary("*", step, pitch), place)),
+                (2, lambda: op.binary("+", op.binary("*", place, pitch), step)),
+                (1, lambda: op.binary("+", place, step)),
+                (1, lambda: step),
+            )
+            return self.coerce(op.load(region.pointer, self.bounded(index, region.count)), total.type)
+
+        add = op.assign(total, op.binary("+", total, op.binary("*", factor(), factor())))
+        condition = op.compare("<", counter, self.uniform(scope, trips // 2, trips, type))
+        first, next = op.constant(type, 0), op.with_constant("+", counter, 1)
+        return (Loop(op.assign(counter, first), condition, op.assign(counter, next), (add,)), *self.observe(total))
+
     def grid_stride(self, scope: Scope) -> Body:
         """All work-items walk an input together, by an index or by a pointer."""
-        region = self.pick([region for region in scope.regions_for("read") if region.count > 2 * self.launch.items])
+        region = self.pick(self.long_inputs(scope))
         type = self.pick(INDEX_TYPES)
         first, size = op.convert(scope.ids[0], type), self.launch.items
         stride = op.constant(type, size)
@@ -215,6 +243,10 @@ class Statements(Expressions):
             body = (*self.observe(op.load(walker, op.constant(INT, 0))), op.assign(walker, op.advance(walker, stride)))
         else:
             body = self.observe(op.load(region.pointer, inside))
+        for stream in scope.regions_for("stream"):
+            if inside.high < stream.count and self.chance(0.7):
+                value = op.binary("+", op.load(stream.pointer, inside), self.value(inner, stream.type, depth=1))
+                body += (op.store(stream.pointer, inside, value),)
         body += self.block(inner, 2) if self.chance(0.5) else ()
         step = op.assign(counter, op.binary("+", counter, stride))
         return (*before, Loop(op.assign(counter, first), op.compare("<", counter, limit), step, body))
