@@ -5,7 +5,6 @@
  * `start`. It touches a command's host memory only after `start`. */
 #pragma once
 
-#include "core/callbacks.h"
 #include "core/error.h"
 #include "core/executable.h"
 #include "core/kernel.h"
