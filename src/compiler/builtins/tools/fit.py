@@ -35,8 +35,9 @@ def of_root(function: Function) -> Function:
     return lambda z: function(mp.sqrt(z)) / mp.sqrt(z)
 
 
-def scaled_erfc(scale: int) -> Function:
-    def function(v: Real) -> Real:
+def scaled_erfc(scale: int, centre: int) -> Function:
+    def function(u: Real) -> Real:
+        v = u + centre
         a = v / (1 - v / scale)
         return mp.erfc(a) * mp.exp(a * a) * (1 + a / scale)
 
@@ -84,9 +85,9 @@ FITS = [
     Fit("ATAN", "atan(t) = t (1 + z P(z)), z = t^2", {32: 8, 64: 19}, (0, 1), of_root(mp.atan), one, same),
     Fit("ERF", "erf(x) = x P(x^2)", {32: 6, 64: 12}, (0, 1), of_root(mp.erf), zero, one),
     Fit("ERFC", "erfc(a) = exp(-a^2) t (1 + v P(v)), t = 1 / (1 + a / 2), v = a t", {32: 9}, (0, 10.1 / 6.05),
-        scaled_erfc(2), one, same),
-    Fit("ERFC", "erfc(a) = exp(-a^2) t (1 + v P(v)), t = 1 / (1 + a / 4), v = a t", {64: 21}, (0, 27.3 / 7.825),
-        scaled_erfc(4), one, same),
+        scaled_erfc(2, 0), one, same),
+    Fit("ERFC", "erfc(a) = exp(-a^2) t P(a t - 2), t = 1 / (1 + a / 4)", {64: 22}, (-2, 27.3 / 7.825 - 2),
+        scaled_erfc(4, 2), zero, one),
     Fit("GAMMA", "1 / gamma(1 + f) = 1 + f P(f)", {64: 16}, around_zero(0.5), lambda f: mp.rgamma(1 + f), one, same),
     Fit("STIRLING", "gamma(x) = x^(x - 1/2) exp(-x) P(1 / x)", {64: 9}, (1 / 200, 1 / 12),
         lambda w: mp.gamma(1 / w) * mp.exp(1 / w) * w ** (1 / w - 0.5), zero, one),

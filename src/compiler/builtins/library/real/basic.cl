@@ -25,23 +25,6 @@ BUILTIN real ldexp(real x, int n)
     return x * power_of_two(normal_exponent_near(n - last - middle)) * power_of_two(middle) * power_of_two(last);
 }
 
-BUILTIN real libclc_fmod(real x, real y);
-
-SLOW_PATH __attribute__((const)) real rare_fmod(real x, real y)
-{
-    return libclc_fmod(x, y);
-}
-
-BUILTIN real fmod(real x, real y)
-{
-    /* A quotient that a real can hold is right, or one too large if the division rounded up to it. */
-    real dividend = magnitude(x), divisor = magnitude(y), quotient = trunc(dividend / divisor);
-    if (RARELY(!(quotient < FIRST_UNIT) | (divisor == INFINITY)))
-        return rare_fmod(x, y);
-    real rest = fma(-quotient, divisor, dividend);
-    return with_sign_of(rest < 0 ? rest + divisor : rest, x);
-}
-
 ONE_LINE(real, min, (real x, real y), at_most(x, y))
 ONE_LINE(real, max, (real x, real y), at_least(x, y))
 /* As with fmin and fmax, a NaN becomes the lower bound. */

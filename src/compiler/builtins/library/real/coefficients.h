@@ -90,13 +90,14 @@
     0x1.20dd750429b6dp+0, -0x1.812746b0379b2p-2, 0x1.ce2f21a0408cfp-4, -0x1.b82ce311edfd3p-6, 0x1.565bccf7e097bp-8, \
         -0x1.c02db0144c896p-11, 0x1.f9a2b74d41c63p-14, -0x1.f4ca1fcfb3304p-17, 0x1.b97e3f4e3a5ecp-20, \
         -0x1.5bfe588500a7cp-23, 0x1.d6e311c60f273p-27, -0x1.ab136970f52b5p-31
-/* erfc(a) = exp(-a^2) t (1 + v P(v)), t = 1 / (1 + a / 4), v = a t, within 2^-55.6 */
+/* erfc(a) = exp(-a^2) t P(a t - 2), t = 1 / (1 + a / 4), within 2^-54.0 */
 #define ERFC_COEFFICIENTS \
-    -0x1.c1baea08536c1p-1, 0x1.fe4515f7abfabp-2, -0x1.95e94a47089e8p-3, 0x1.cbd0aaf15c661p-5, -0x1.643a27db8203cp-7, \
-        0x1.3dcc17555cb8p-10, -0x1.cdc838438411fp-18, -0x1.35fd8261a4822p-16, 0x1.8c08f70a67209p-20, \
-        0x1.0be339c24d5cap-22, -0x1.0d3372996f96cp-25, -0x1.8d91463cd7da1p-28, 0x1.43920fa72b4b3p-30, \
-        -0x1.43940d86d0301p-34, 0x1.9168b0f53113p-36, -0x1.c2a64c06abb9dp-41, -0x1.9c6c62c418453p-39, \
-        0x1.0f727fce448d1p-40, -0x1.4018facc96391p-43, 0x1.7f95762d8879dp-47, -0x1.7f13bb87f10e9p-52
+    0x1.18932bf08e154p-2, -0x1.f3fe31ecb49c2p-4, 0x1.8be202d26c755p-5, -0x1.14eacb1ad01eep-6, 0x1.52cac2370e6b2p-8, \
+        -0x1.645fd8a4c76ffp-10, 0x1.38dbd2c95f85dp-12, -0x1.b00c052675c6fp-15, 0x1.908f46d65f157p-18, \
+        -0x1.269b5f26c4de8p-23, -0x1.dd28291c4300fp-24, 0x1.72ce37b605259p-26, -0x1.e81a2aa131c89p-33, \
+        -0x1.3c7ea0169d637p-31, 0x1.3b3d013115774p-34, 0x1.808453e6c8bf5p-37, -0x1.c8043de6e1fcep-39, \
+        -0x1.759e937ea140ap-43, 0x1.0c69e690a5af3p-43, 0x1.516a34e12c08fp-48, -0x1.e2970fdede8c5p-49, \
+        -0x1.89b145408d7f1p-52
 /* 1 / gamma(1 + f) = 1 + f P(f), within 2^-62.2 */
 #define GAMMA_COEFFICIENTS \
     0x1.2788cfc6fb619p-1, -0x1.4fcf4026afa2ep-1, -0x1.5815e8fa270cep-5, 0x1.5512320b4400ap-3, -0x1.59af103c3238dp-5, \

@@ -8,7 +8,8 @@ HELPER real positive_erfc(real a)
     real t = 1 / multiply_add(a, BY_PRECISION(0.5f, 0.25), 1), v = a * t;
     struct pair square = exact_product(-a, a);
     struct reduced reduced = reduce_by_ln2(square.high);
-    real factor = multiply_add(POLYNOMIAL(ERFC, v), v * t, t);
+    /* The longer polynomial would cancel badly if it were not centred. */
+    real factor = BY_PRECISION(multiply_add(POLYNOMIAL(ERFC, v), v * t, t), POLYNOMIAL(ERFC, v - 2) * t);
     return scale(exp_near_zero(reduced.rest + square.low) * factor, reduced.exponent);
 }
 

@@ -29,13 +29,17 @@ HELPER real subtract_quadrants(real a, real n)
 #endif
 }
 
+HELPER struct angle angle_of(real r, word quadrant)
+{
+    real z = r * r;
+    return (struct angle){multiply_add(POLYNOMIAL(SIN, z), z * r, r), multiply_add(POLYNOMIAL(COS, z), z, 1), quadrant};
+}
+
 /* A sine and a cosine of one argument share all of this once they are inlined. */
 HELPER struct angle reduce(real x)
 {
     real rounded = multiply_add(magnitude(x), (real)M_2_PI, ROUNDER);
-    real r = subtract_quadrants(magnitude(x), rounded - ROUNDER), z = r * r;
-    return (struct angle){multiply_add(POLYNOMIAL(SIN, z), z * r, r), multiply_add(POLYNOMIAL(COS, z), z, 1),
-                          bits_of(rounded)};
+    return angle_of(subtract_quadrants(magnitude(x), rounded - ROUNDER), bits_of(rounded));
 }
 
 HELPER real sin_of(struct angle angle, real x)
@@ -81,6 +85,19 @@ BUILTIN real sincos(real x, real *cosine)
     *cosine = other;
     return sine;
 }
+
+/* Every subtraction here is exact. */
+HELPER struct angle reduce_half_turns(real x)
+{
+    real a = multiply_add(__builtin_elementwise_trunc(magnitude(x) / 2), -2, magnitude(x));
+    real rounded = multiply_add(a, 2, ROUNDER);
+    return angle_of(multiply_add(rounded - ROUNDER, -0.5f, a) * (real)M_PI, bits_of(rounded));
+}
+
+/* Adding zero makes a zero positive. */
+ONE_LINE(real, sinpi, (real x), flip_sign(sin_of(reduce_half_turns(x), 0) + 0, bits_of(x)))
+ONE_LINE(real, cospi, (real x), cos_of(reduce_half_turns(x), 0) + 0)
+ONE_LINE(real, tanpi, (real x), sinpi(x) / cospi(x))
 
 /* For 0 <= t <= 1. If `steep`, t is the tangent's inverse. */
 HELPER real first_quadrant_atan(real t, bool steep)
