@@ -6,6 +6,10 @@
 
 #include "core/error.h"
 #include "core/queue.h"
+#include "util/bytes.h"
+
+/* For the few that loaders look up in the library. */
+#define EXPORTED __attribute__((visibility("default")))
 
 /* CL_INVALID_CONTEXT, CL_INVALID_PROGRAM and so on, unless `handle` is a live object of that type. */
 cl_int refuse_handle(const void *handle, enum object_type type);
@@ -46,14 +50,22 @@ struct query {
 
 cl_int answer_bytes(struct query query, const void *data, size_t size);
 cl_int answer_string(struct query query, const char *text);
+/* Frees `bytes`. */
+cl_int answer_built(struct query query, struct bytes *bytes, bool is_string);
 #define ANSWER(query, type, value) answer_bytes(query, &(type){value}, sizeof(type))
 cl_int answer_references(struct query query, const void *handle);
 #define UNKNOWN_QUERY(name) FAIL(CL_INVALID_VALUE, "unknown query 0x%X", (unsigned)(name))
 
+/* The wait list of an entry point whose parameters have the specification's names. */
+#define WAITS ((struct waits){num_events_in_wait_list, event_wait_list})
+
+/* Events to wait for, as against a wait list: at least one, all of one context. */
+cl_int check_event_list(cl_uint count, const cl_event *events);
 /* The queue and the wait list of an enqueue. */
 cl_int check_enqueue(cl_command_queue queue, struct waits waits);
 /* A memory object of any type, in that context. */
 cl_int check_memory(cl_context context, cl_mem memory);
+cl_int check_buffer(cl_context context, cl_mem buffer);
 /* A buffer in that context, and a range of it that is not empty. */
 cl_int check_buffer_range(cl_context context, cl_mem buffer, size_t offset, size_t size);
 /* That the CL_MEM_HOST_ flags let the host read or write: `mode` has ACCESS_READ, ACCESS_WRITE or both. */
@@ -66,3 +78,12 @@ cl_int inherit_memory_flags(cl_mem parent, cl_mem_flags *flags);
 /* The rest of a map, once the queue, the waits, the object and the range are checked. */
 cl_int enqueue_map(cl_command_queue queue, cl_command_type type, cl_mem memory, bool blocking, cl_map_flags flags,
                    size_t offset, size_t size, struct waits waits, cl_event *event, void **pointer);
+
+/* The devices of the platform that are of `type`, in a list for `free`. There is at least one. */
+cl_int select_devices(cl_device_type type, cl_device_id **devices, cl_uint *count);
+/* "OpenCL 3.0 Weft 0.1.0", and the like. */
+cl_int answer_version(struct query query, cl_version version);
+/* The extensions or the features among `capabilities`: as names with spaces between, or as `cl_name_version`s. */
+enum capability_form { EXTENSION_NAMES, EXTENSION_VERSIONS, FEATURE_VERSIONS };
+cl_int answer_capabilities(struct query query, const struct capability *capabilities, size_t count,
+                           enum capability_form form);

@@ -5,6 +5,7 @@
  * `start`. It touches a command's host memory only after `start`. */
 #pragma once
 
+#include "core/callbacks.h"
 #include "core/error.h"
 #include "core/executable.h"
 #include "core/kernel.h"

@@ -76,7 +76,7 @@ struct command {
 
     /* Under the context's graph_lock. */
     struct list queue_link, work_link;
-    uint64_t number;     /* its position in the queue; constant once enqueued */
+    uint64_t number;     /* rises with each enqueue in the context; constant once enqueued */
     size_t unfinished;   /* events that it waits for */
     size_t holding_back; /* of those, the ones that its own device does not hold */
     bool handed_over;
@@ -95,10 +95,10 @@ struct command *command_create(cl_command_type type, enum command_kind kind, siz
 struct access *command_add_access(struct command *command, cl_mem memory, size_t offset, size_t size, unsigned mode);
 struct command *command_marker(cl_command_type type);
 struct command *command_copy(cl_command_type type, struct place to, struct place from, struct box box);
-/* Rows are whole multiples of the pattern, which has at most MAX_PATTERN_BYTES. */
+/* Rows are whole multiples of the pattern, whose size is a power of two up to MAX_PATTERN_BYTES. */
 struct command *command_fill(cl_command_type type, struct place to, struct box box, const void *pattern,
                              size_t pattern_bytes);
-/* A copy of a command that was never submitted. */
+/* A copy of a transfer, a launch or a marker that was never submitted. */
 struct command *command_clone(const struct command *command);
 /* Lets go of what the command works on. Its event lives on; object_release frees both. */
 void command_drop_resources(struct command *command);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "core/device.h"
+#include "core/host_memory.h"
+#include "util/list.h"
 
 #include <pthread.h>
 
@@ -16,10 +18,14 @@ struct _cl_context {
 
     /* Guards the command graph: the fields of queues, events and commands that say so. */
     pthread_mutex_t graph_lock;
+    struct list queues; /* not retained */
+    uint64_t enqueued_count;
 
     /* Guards `allocations` and the mappings of memory objects. No other lock is taken under it. */
     pthread_mutex_t memory_lock;
     void *allocations; /* see shared_memory.h */
+
+    struct host_heap heap;
 };
 
 /* Copies its arguments. */

@@ -3,6 +3,9 @@
 
 #include "core/object.h"
 
+/* Of the platform. */
+#define WEFT_OPENCL_VERSION CL_MAKE_VERSION(3, 0, 0)
+
 enum capability_kind {
     CAPABILITY_API_EXTENSION,      /* of the host API only */
     CAPABILITY_LANGUAGE_EXTENSION, /* the compiler defines it too */
@@ -26,6 +29,7 @@ struct device_description {
     size_t capability_count;
 
     cl_ulong memory_bytes, max_allocation_bytes, cache_bytes, local_bytes, constant_bytes;
+    cl_ulong group_private_bytes; /* the most private memory that one work-group can have */
     cl_uint cache_line_bytes, vector_bytes;
     cl_device_local_mem_type local_memory_type;
     cl_bool shares_host_memory;
@@ -55,9 +59,17 @@ struct _cl_platform_id {
 
 extern struct _cl_platform_id weft_platform;
 
+/* Once, before any other object is made. */
+void platform_init(const void *dispatch);
+void platform_set_dispatch_data(void *dispatch_data);
+
 /* The devices that WEFT_DEVICES names, found at the first call. */
 cl_uint platform_devices(const cl_device_id **devices);
 
 bool device_has(cl_device_id device, const char *capability);
+bool device_can_split(cl_device_id device);
+/* A sub-device of `count` of the parent's compute units, from `first` on. Copies `partition`. */
+cl_int device_split(cl_device_id parent, cl_uint first, cl_uint count, const cl_device_partition_property *partition,
+                    size_t partition_bytes, cl_device_id *result);
 /* The device that `device` was split from, however often, or itself. */
 cl_device_id device_root(cl_device_id device);

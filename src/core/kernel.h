@@ -27,3 +27,16 @@ struct _cl_kernel {
     char *block;              /* the argument block, but for the addresses of memory objects and local arguments */
     bool has_indirect_access; /* clSetKernelExecInfo named memory that the arguments do not */
 };
+
+/* `info` is of one of the executables of the program, to which the caller is attached. */
+cl_int kernel_create(cl_program program, const struct kernel_info *info, cl_kernel *result);
+cl_int kernel_clone(cl_kernel kernel, cl_kernel *result);
+/* NULL if the device is not of the kernel's context. */
+const struct kernel_on_device *kernel_on(cl_kernel kernel, cl_device_id device);
+
+/* What the kernel declares, and what its local arguments take so far. It saturates. */
+uint64_t kernel_local_bytes(cl_kernel kernel, const struct kernel_info *info);
+/* A command with the present arguments. The geometry's local size is all zeros if it is open. */
+cl_int kernel_make_command(cl_kernel kernel, cl_device_id device, const struct kernel_launch *geometry,
+                           struct command **result);
+size_t kernel_max_group_size(const struct kernel_info *info, cl_device_id device);

@@ -6,8 +6,6 @@
 #include "formats/kernel_image.h"
 #include "util/list.h"
 
-enum { MEMORY_ALIGNMENT = 128 };
-
 struct image_layout {
     struct kernel_image argument; /* format, size and pitches, as kernels get them but for the address */
 };
@@ -21,6 +19,7 @@ struct _cl_mem {
     cl_mem parent; /* retained; NULL but for a view */
     size_t origin; /* in the parent */
     char *host;    /* its bytes in the host's memory domain; under CL_MEM_USE_HOST_PTR, the application's */
+    struct host_block storage; /* where `host` points into, if the object owns its bytes */
     bool has_device_address;
     cl_mem_properties *properties; /* as given; freed with the object */
     size_t property_bytes;

@@ -34,7 +34,8 @@ extern void *object_dispatch_data;
 /* Changes in a forked child, which makes every inherited handle but the platform and its devices invalid. */
 extern uint32_t object_tag_base;
 
-/* Gives the object one reference. `destroy` frees it after the last, on any thread, with no lock held. */
+/* Gives the object one reference. `destroy` frees it after the last, on any thread, with no lock held. An
+ * object without `destroy` lives for ever, and its count stays 1. */
 void object_init(struct object *object, enum object_type type, void (*destroy)(void *object));
 
 static inline bool object_is(const void *handle, enum object_type type)
@@ -45,7 +46,7 @@ static inline bool object_is(const void *handle, enum object_type type)
 /* Returns `handle`. Both take any handle, and do nothing with NULL. */
 static inline void *object_retain(void *handle)
 {
-    if (handle)
+    if (handle && ((struct object *)handle)->destroy)
         atomic_fetch_add_explicit(&((struct object *)handle)->references, 1, memory_order_relaxed);
     return handle;
 }

@@ -12,10 +12,12 @@ struct _cl_command_queue {
     size_t property_bytes;
 
     /* Under the context's graph_lock. */
+    struct list context_link;
     struct list unfinished;  /* commands, oldest first */
     struct command *barrier; /* the unfinished command that all new ones wait for, or NULL */
-    uint64_t enqueued_count;
 };
+
+enum { HOST_QUEUE_FLAGS = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE };
 
 struct waits {
     cl_uint count;
@@ -34,6 +36,11 @@ cl_int queue_submit(cl_command_queue queue, struct command *command, struct wait
 /* Likewise, and if `blocking` waits for the command and reports its failure. */
 cl_int queue_submit_blocking(cl_command_queue queue, struct command *command, bool blocking, struct waits waits,
                              cl_event *event);
+/* Takes over `count` commands and submits all or none, as one: each waits for the one before and fails with it. */
+cl_int queue_submit_chain(cl_command_queue queue, struct command *const *commands, size_t count, struct waits waits,
+                          cl_event *event);
+/* Ends a user event. False if it had ended already. */
+bool queue_finish_user_event(cl_event event, cl_int status);
 void queue_flush(cl_command_queue queue);
 /* Waits for all that was enqueued before the call. */
 void queue_finish(cl_command_queue queue);

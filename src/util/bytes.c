@@ -93,6 +93,12 @@ void bytes_free(struct bytes *bytes)
     *bytes = (struct bytes){0};
 }
 
+void *duplicate_bytes(const void *data, size_t size)
+{
+    void *copy = size ? malloc(size) : NULL;
+    return copy ? memcpy(copy, data, size) : NULL;
+}
+
 const void *read_bytes(struct reader *reader, size_t size)
 {
     if (size > reader->rest.size)

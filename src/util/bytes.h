@@ -27,6 +27,9 @@ __attribute__((format(printf, 2, 3))) void bytes_printf(struct bytes *bytes, con
 __attribute__((format(printf, 2, 0))) void bytes_vprintf(struct bytes *bytes, const char *format, va_list arguments);
 void bytes_free(struct bytes *bytes);
 
+/* A copy for `free`. NULL if `size` is 0 or memory is short. */
+void *duplicate_bytes(const void *data, size_t size);
+
 /* Bytes that belong to someone else. */
 struct span {
     const char *data;

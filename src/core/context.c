@@ -1,0 +1,65 @@
+/* See context.h. */
+#include "core/context.h"
+
+#include "core/error.h"
+#include "core/shared_memory.h"
+#include "util/arithmetic.h"
+#include "util/bytes.h"
+#include "util/thread.h"
+
+#include <stdlib.h>
+
+static void destroy_context(void *object)
+{
+    cl_context context = object;
+    shared_free_all(context);
+    host_heap_destroy(&context->heap);
+    for (cl_uint i = 0; i < context->device_count; i++)
+        object_release(context->devices[i]);
+    pthread_mutex_destroy(&context->graph_lock);
+    pthread_mutex_destroy(&context->memory_lock);
+    free(context->devices);
+    free(context->properties);
+    free(context);
+}
+
+cl_int context_create(const cl_device_id *devices, cl_uint device_count, const cl_context_properties *properties,
+                      size_t property_bytes, cl_context *result)
+{
+    cl_context context = calloc(1, sizeof *context);
+    if (!context)
+        return OUT_OF_MEMORY();
+    object_init(&context->object, OBJECT_CONTEXT, destroy_context);
+    mutex_init(&context->graph_lock);
+    mutex_init(&context->memory_lock);
+    list_init(&context->queues);
+    host_heap_init(&context->heap);
+    context->devices = calloc(device_count, sizeof *context->devices);
+    context->properties = duplicate_bytes(properties, property_bytes);
+    context->property_bytes = property_bytes;
+    if (!context->devices || (property_bytes && !context->properties)) {
+        object_release(context);
+        return OUT_OF_MEMORY();
+    }
+    for (cl_uint i = 0; i < device_count; i++)
+        if (!context_has_device(context, devices[i]))
+            context->devices[context->device_count++] = object_retain(devices[i]);
+    *result = context;
+    return CL_SUCCESS;
+}
+
+bool context_has_device(cl_context context, cl_device_id device)
+{
+    for (cl_uint i = 0; i < context->device_count; i++)
+        if (context->devices[i] == device)
+            return true;
+    return false;
+}
+
+cl_ulong context_max_allocation(cl_context context)
+{
+    cl_ulong largest = 0;
+    for (cl_uint i = 0; i < context->device_count; i++)
+        largest = max_u64(largest, context->devices[i]->description.max_allocation_bytes);
+    return largest;
+}

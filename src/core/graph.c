@@ -1,0 +1,252 @@
+/* The command graph: adding a command with its edges, handing it to its device, and passing on its completion or its
+ * failure. Everything that can cascade goes through a work list, never through recursion. */
+#include "core/backend.h"
+
+#include <stdlib.h>
+
+/* How many brief commands a thread runs on the spot before it leaves the rest to the device. */
+enum { MAX_RUN_ON_THE_SPOT = 64 };
+
+static cl_device_id device_of(const struct command *command)
+{
+    return command->event.queue->device;
+}
+
+static struct command *pop_work(struct list *work)
+{
+    struct list *link = list_pop(work);
+    return link ? CONTAINER_OF(link, struct command, work_link) : NULL;
+}
+
+/* Everything from here to `finish` needs the context's graph_lock. */
+
+/* Every device shares the host's memory domain, so each range is valid where it lies. */
+static void resolve_accesses(struct command *command)
+{
+    for (size_t i = 0; i < command->access_count; i++)
+        command->accesses[i].address = command->accesses[i].memory->host;
+}
+
+/* Submits a command that nothing holds back, then all that only it held back, and so on. */
+static void hand_over(struct command *first)
+{
+    struct list work;
+    list_init(&work);
+    for (struct command *command = first; command; command = pop_work(&work)) {
+        if (command->failure || command->kind == COMMAND_CALLBACK)
+            continue;
+        cl_device_id device = device_of(command);
+        resolve_accesses(command);
+        device->backend->submit(device, command);
+        command->handed_over = true;
+        event_set_status(&command->event, CL_SUBMITTED);
+        LIST_FOR_EACH(link, &command->event.dependants)
+        {
+            struct edge *edge = CONTAINER_OF(link, struct edge, link);
+            if (device_of(edge->command) != device)
+                continue;
+            edge->holds_back = false;
+            if (--edge->command->holding_back == 0)
+                list_append(&work, &edge->command->work_link);
+        }
+    }
+}
+
+static void add_edge(struct command *command, cl_event event, bool passes_failure)
+{
+    if (event_is_finished(event)) {
+        if (passes_failure && event->status < CL_COMPLETE)
+            command->failure = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+        return;
+    }
+    /* A user event must outlive its last release while commands wait for it. */
+    if (!event->queue && list_is_empty(&event->dependants))
+        object_retain(event);
+    bool on_same_device = event->queue && event->queue->device == device_of(command) &&
+                          CONTAINER_OF(event, struct command, event)->handed_over;
+    struct edge *edge = &command->edges[command->unfinished++];
+    *edge = (struct edge){.command = command, .passes_failure = passes_failure, .holds_back = !on_same_device};
+    command->holding_back += edge->holds_back;
+    list_append(&event->dependants, &edge->link);
+}
+
+/* The oldest of the run of commands, up to the newest, that together stand for all that is in the queue. */
+static struct list *start_of_frontier(cl_command_queue queue, size_t *count)
+{
+    struct list *link = &queue->unfinished;
+    while (link->previous != &queue->unfinished) {
+        link = link->previous;
+        ++*count;
+        if (CONTAINER_OF(link, struct command, queue_link)->follows_all)
+            break;
+    }
+    return link;
+}
+
+static bool add_edges(cl_command_queue queue, struct command *command, struct waits waits)
+{
+    if (queue_is_in_order(queue))
+        command->follows_all = command->precedes_all = true;
+    size_t capacity = (size_t)waits.count + !command->follows_all;
+    struct list *frontier = command->follows_all ? start_of_frontier(queue, &capacity) : &queue->unfinished;
+    if (capacity > COUNT_OF(command->first_edges)) {
+        struct edge *edges = malloc(capacity * sizeof *edges);
+        if (!edges)
+            return false;
+        command->edges = edges;
+    }
+    for (cl_uint i = 0; i < waits.count; i++)
+        add_edge(command, waits.events[i], true);
+    for (; frontier != &queue->unfinished; frontier = frontier->next)
+        add_edge(command, &CONTAINER_OF(frontier, struct command, queue_link)->event, false);
+    if (!command->follows_all && queue->barrier)
+        add_edge(command, &queue->barrier->event, false);
+    return true;
+}
+
+/* Adds the commands that now wait for nothing to `ready`. */
+static void end_event(cl_event event, cl_int status, struct list *ready)
+{
+    event_set_status(event, status);
+    for (struct list *link; (link = list_pop(&event->dependants));) {
+        const struct edge *edge = CONTAINER_OF(link, struct edge, link);
+        struct command *command = edge->command;
+        if (status < CL_COMPLETE && edge->passes_failure)
+            command->failure = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+        if (edge->holds_back && --command->holding_back == 0)
+            hand_over(command);
+        if (--command->unfinished == 0)
+            list_append(ready, &command->work_link);
+    }
+}
+
+static void finish(struct command *command, cl_int status, struct list *ready)
+{
+    /* First, so that whoever sees the command complete also sees its references gone. */
+    command_drop_resources(command);
+    cl_command_queue queue = command->event.queue;
+    pthread_mutex_lock(&queue->context->graph_lock);
+    list_remove(&command->queue_link);
+    if (queue->barrier == command)
+        queue->barrier = NULL;
+    end_event(&command->event, status, ready);
+    pthread_mutex_unlock(&queue->context->graph_lock);
+    object_release(command);
+}
+
+/* No device holds a COMMAND_CALLBACK, so its `device_state` is free for this. */
+static void run_callback_command(struct callback *callback)
+{
+    struct command *command = CONTAINER_OF(callback, struct command, device_state);
+    command_mark_running(command);
+    command->function(command->payload);
+    command_finish(command, CL_COMPLETE);
+}
+
+static cl_int start(struct command *command, bool may_run)
+{
+    if (command->handed_over)
+        return device_of(command)->backend->start(device_of(command), command, may_run);
+    if (command->failure)
+        return command->failure;
+    struct callback *callback = (struct callback *)command->device_state;
+    callback->run = run_callback_command;
+    callbacks_post(callback);
+    return CL_SUBMITTED;
+}
+
+static void start_all(struct list *ready)
+{
+    size_t started = 0;
+    for (struct command *command; (command = pop_work(ready));) {
+        cl_int status = start(command, started++ < MAX_RUN_ON_THE_SPOT);
+        if (status <= CL_COMPLETE)
+            finish(command, status, ready);
+    }
+}
+
+void command_mark_running(struct command *command)
+{
+    pthread_mutex_lock(&command->event.context->graph_lock);
+    event_set_status(&command->event, CL_RUNNING);
+    pthread_mutex_unlock(&command->event.context->graph_lock);
+}
+
+void command_finish(struct command *command, cl_int status)
+{
+    struct list ready;
+    list_init(&ready);
+    finish(command, status, &ready);
+    start_all(&ready);
+}
+
+bool queue_finish_user_event(cl_event event, cl_int status)
+{
+    struct list ready;
+    list_init(&ready);
+    /* Whoever waits for the event may release it as soon as its status is set. */
+    object_retain(event);
+    pthread_mutex_lock(&event->context->graph_lock);
+    bool was_open = !event_is_finished(event), was_awaited = !list_is_empty(&event->dependants);
+    if (was_open)
+        end_event(event, status, &ready);
+    pthread_mutex_unlock(&event->context->graph_lock);
+    if (was_awaited)
+        object_release(event);
+    object_release(event);
+    start_all(&ready);
+    return was_open;
+}
+
+/* Needs the graph_lock. The graph keeps the command's first reference until it has finished. */
+static bool add_command(cl_command_queue queue, struct command *command, struct waits waits, struct list *ready)
+{
+    command->event.context = queue->context;
+    command->event.queue = object_retain(queue);
+    if (!add_edges(queue, command, waits))
+        return false;
+    event_set_status(&command->event, CL_QUEUED);
+    command->number = ++queue->context->enqueued_count;
+    list_append(&queue->unfinished, &command->queue_link);
+    if (command->precedes_all)
+        queue->barrier = command;
+    if (!command->holding_back)
+        hand_over(command);
+    if (!command->unfinished)
+        list_append(ready, &command->work_link);
+    return true;
+}
+
+cl_int queue_submit_chain(cl_command_queue queue, struct command *const *commands, size_t count, struct waits waits,
+                          cl_event *event)
+{
+    struct command *first = commands[0], *last = commands[count - 1];
+    if (event && queue->flags & CL_QUEUE_PROFILING_ENABLE) {
+        first->event.profiled = last->event.profiled = true;
+        last->timed_from = count > 1 ? object_retain(first) : NULL;
+    }
+    struct list ready;
+    list_init(&ready);
+    pthread_mutex_lock(&queue->context->graph_lock);
+    /* Only the first can fail: each of the others has room for its edges. */
+    bool added = add_command(queue, first, waits, &ready);
+    for (size_t i = 1; added && i < count; i++) {
+        cl_event previous = &commands[i - 1]->event;
+        add_command(queue, commands[i], (struct waits){1, &previous}, &ready);
+    }
+    if (added && event)
+        *event = object_retain(last);
+    pthread_mutex_unlock(&queue->context->graph_lock);
+    if (!added) {
+        for (size_t i = 0; i < count; i++)
+            object_release(commands[i]);
+        return OUT_OF_MEMORY();
+    }
+    start_all(&ready);
+    return CL_SUCCESS;
+}
+
+cl_int queue_submit(cl_command_queue queue, struct command *command, struct waits waits, cl_event *event)
+{
+    return command ? queue_submit_chain(queue, &command, 1, waits, event) : OUT_OF_MEMORY();
+}

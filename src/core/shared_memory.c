@@ -1,0 +1,117 @@
+/* A context keeps its shared allocations in a search tree, ordered by address. */
+#include "core/shared_memory.h"
+
+#include "core/error.h"
+#include "core/queue.h"
+#include "util/bytes.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+/* Ranges that overlap are equal, so a single byte finds the allocation that holds it. */
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct shared_allocation *a = left, *b = right;
+    uintptr_t a_start = (uintptr_t)a->storage.data, b_start = (uintptr_t)b->storage.data;
+    if (a_start < b_start)
+        return b_start - a_start >= a->size ? -1 : 0;
+    return a_start - b_start >= b->size;
+}
+
+/* Needs the memory_lock. */
+static struct shared_allocation *look_up(cl_context context, const void *pointer)
+{
+    struct shared_allocation key = {.storage.data = (char *)pointer, .size = 1};
+    struct shared_allocation **node = tfind(&key, &context->allocations, compare_ranges);
+    return node ? *node : NULL;
+}
+
+cl_int shared_allocate(cl_context context, struct shared_allocation wanted, size_t alignment, void **pointer)
+{
+    REQUIRE(host_allocate(&context->heap, wanted.size, alignment, &wanted.storage), CL_OUT_OF_RESOURCES,
+            "cannot allocate %zu bytes", wanted.size);
+    struct shared_allocation *allocation = duplicate_bytes(&wanted, sizeof wanted);
+    pthread_mutex_lock(&context->memory_lock);
+    bool added = allocation && tsearch(allocation, &context->allocations, compare_ranges);
+    pthread_mutex_unlock(&context->memory_lock);
+    if (!added) {
+        host_free(&context->heap, wanted.storage);
+        free(allocation);
+        return OUT_OF_MEMORY();
+    }
+    *pointer = wanted.storage.data;
+    return CL_SUCCESS;
+}
+
+bool shared_find(cl_context context, const void *pointer, struct shared_allocation *found)
+{
+    pthread_mutex_lock(&context->memory_lock);
+    const struct shared_allocation *allocation = look_up(context, pointer);
+    if (allocation)
+        *found = *allocation;
+    pthread_mutex_unlock(&context->memory_lock);
+    return allocation;
+}
+
+bool shared_free(cl_context context, void *pointer)
+{
+    pthread_mutex_lock(&context->memory_lock);
+    struct shared_allocation *allocation = look_up(context, pointer);
+    bool is_start = allocation && allocation->storage.data == pointer;
+    if (is_start)
+        tdelete(allocation, &context->allocations, compare_ranges);
+    pthread_mutex_unlock(&context->memory_lock);
+    if (is_start) {
+        host_free(&context->heap, allocation->storage);
+        free(allocation);
+    }
+    return is_start;
+}
+
+void shared_free_all(cl_context context)
+{
+    /* A node of the tree, the root included, begins with its key. */
+    while (context->allocations)
+        shared_free(context, (*(struct shared_allocation **)context->allocations)->storage.data);
+}
+
+static bool holds(const struct shared_allocation *allocation, const struct place *place)
+{
+    return (uintptr_t)place->pointer - (uintptr_t)allocation->storage.data < allocation->size;
+}
+
+static bool may_use(const struct command *command, const struct shared_allocation *allocation)
+{
+    if (command->kind == COMMAND_COPY || command->kind == COMMAND_FILL)
+        return holds(allocation, &command->transfer.to) || holds(allocation, &command->transfer.from);
+    return command->kind == COMMAND_KERNEL && command->launch.has_raw_pointers;
+}
+
+/* Retained. */
+static cl_event newest_user(cl_context context, const struct shared_allocation *allocation, uint64_t last_number)
+{
+    struct command *user = NULL;
+    pthread_mutex_lock(&context->graph_lock);
+    LIST_FOR_EACH(queue_link, &context->queues)
+    {
+        const struct list *commands = &CONTAINER_OF(queue_link, struct _cl_command_queue, context_link)->unfinished;
+        for (struct list *link = commands->previous; link != commands && !user; link = link->previous) {
+            struct command *command = CONTAINER_OF(link, struct command, queue_link);
+            if (command->number <= last_number && may_use(command, allocation))
+                user = object_retain(command);
+        }
+    }
+    pthread_mutex_unlock(&context->graph_lock);
+    return user ? &user->event : NULL;
+}
+
+void shared_wait_for_users(cl_context context, const struct shared_allocation *allocation)
+{
+    pthread_mutex_lock(&context->graph_lock);
+    uint64_t last_number = context->enqueued_count;
+    pthread_mutex_unlock(&context->graph_lock);
+    for (cl_event user; (user = newest_user(context, allocation, last_number));) {
+        event_wait(user);
+        object_release(user);
+    }
+}

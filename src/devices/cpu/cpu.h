@@ -1,0 +1,45 @@
+/* The CPU device's parts. */
+#pragma once
+
+#include "core/backend.h"
+#include "devices/cpu/pool.h"
+
+#include <sched.h>
+
+extern const struct backend cpu_backend;
+
+/* The `state` of a device. */
+struct cpu_device {
+    cpu_set_t cores;
+    enum cpu_level level;
+    uint32_t lanes; /* 0 unless a setting forces them */
+    struct pool *pool;
+    struct cpu_device *next_root;
+};
+
+/* capabilities.c: all of the description that is the same on every machine. */
+void cpu_describe_features(struct device_description *description);
+
+/* A command's `device_state`. */
+struct cpu_work {
+    struct job job;
+    const struct work_kind *kind;
+    uint64_t cache_bytes;
+};
+
+/* How one kind of command runs. */
+struct work_kind {
+    /* Sets the job's `units` and `least_chunk`. Sets `*brief` if it is not worth involving another thread. */
+    cl_int (*begin)(struct command *command, bool *brief);
+    /* Does `count` units from `first` on. Several threads call it at once. False if resources ran out. */
+    bool (*run)(struct command *command, uint64_t first, uint64_t count);
+    /* Optional. `nanoseconds` is the time that all threads together spent on it. */
+    void (*end)(struct command *command, uint64_t nanoseconds);
+};
+
+extern const struct work_kind launch_work, transfer_work;
+
+static inline struct cpu_work *cpu_work_of(struct command *command)
+{
+    return (struct cpu_work *)command->device_state;
+}

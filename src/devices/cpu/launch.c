@@ -1,0 +1,152 @@
+/* Running kernels: each thread's arena, the floating-point mode, printf, and telling brief launches from others. */
+#include "devices/cpu/program.h"
+#include "formats/printf.h"
+#include "util/pages.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <xmmintrin.h>
+
+enum {
+    /* Round to nearest, keep denormals, mask all exceptions. The low bits are only sticky flags. */
+    KERNEL_FLOAT_MODE = 0x1f80,
+    FLOAT_FLAGS = 0x3f,
+    ARENA_GRANULE = 64 << 10,
+    LARGEST_KEPT_ARENA = 32 << 20,
+    /* Handing a launch to other threads costs about this much when they sleep. */
+    BRIEF_NANOSECONDS = 10000,
+    STREAK_TO_TRUST = 4,
+};
+
+struct arena {
+    void *memory;
+    size_t size;
+};
+
+static _Thread_local struct arena thread_arena;
+static pthread_key_t arena_key;
+static bool has_arena_key;
+
+static void free_arena(void *pointer)
+{
+    struct arena *arena = pointer;
+    pages_free(arena->memory, arena->size);
+    *arena = (struct arena){0};
+}
+
+static void create_arena_key(void)
+{
+    has_arena_key = pthread_key_create(&arena_key, free_arena) == 0;
+}
+
+static bool grow_arena(struct arena *arena, size_t size)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_arena_key);
+    free_arena(arena);
+    size = round_up(size, ARENA_GRANULE);
+    if (!has_arena_key || pthread_setspecific(arena_key, arena) != 0 || !(arena->memory = pages_allocate(size)))
+        return false;
+    arena->size = size;
+    return true;
+}
+
+bool cpu_run_groups(const struct kernel_code *code, const struct kernel_launch *launch, uint64_t first, uint64_t count)
+{
+    struct arena *arena = &thread_arena;
+    size_t size = kernel_arena_size(code, launch);
+    bool is_wasteful = arena->size > LARGEST_KEPT_ARENA && size < arena->size / 2;
+    if ((size > arena->size || is_wasteful) && !grow_arena(arena, size))
+        return false;
+    unsigned mode = _mm_getcsr();
+    if ((mode & ~FLOAT_FLAGS) != KERNEL_FLOAT_MODE)
+        _mm_setcsr(KERNEL_FLOAT_MODE);
+    code->entry(launch, arena->memory, first, count);
+    if (_mm_getcsr() != mode)
+        _mm_setcsr(mode);
+    return true;
+}
+
+cl_int cpu_prepare_launch(cl_device_id device, void *loaded_kernel, struct command *command)
+{
+    struct cpu_kernel *kernel = loaded_kernel;
+    const struct device_description *description = &device->description;
+    REQUIRE(kernel->info->private_bytes <= description->group_private_bytes, CL_OUT_OF_RESOURCES,
+            "one work-item of kernel %s needs %" PRIu64 " bytes of private memory; a whole group can have %" PRIu64,
+            kernel->info->name, kernel->info->private_bytes, description->group_private_bytes);
+    TRY(cpu_set_up_variables(kernel->program));
+    const struct kernel_version *version = NULL;
+    TRY(cpu_choose_version(kernel, command, &version));
+
+    /* Padded rows, and values that live across barriers, come on top of the private arrays. */
+    uint64_t needed = kernel_arena_size(version->code, &command->launch.geometry);
+    uint64_t limit = 2 * description->group_private_bytes + description->local_bytes;
+    REQUIRE(needed <= limit, CL_OUT_OF_RESOURCES,
+            "a work-group of kernel %s needs %" PRIu64 " bytes of memory, but the limit is %" PRIu64,
+            kernel->info->name, needed, limit);
+    command->launch.code = (void *)version;
+    command->launch.geometry.program_variables = kernel->program->variables;
+    return CL_SUCCESS;
+}
+
+static uint64_t product(const uint64_t sizes[3])
+{
+    return sizes[0] * sizes[1] * sizes[2];
+}
+
+/* Through such memory a kernel may wait for the host, which therefore must not be the one to run it. */
+static bool may_share_live_memory(const struct command *command)
+{
+    for (size_t i = 0; i < command->access_count; i++)
+        if (command->accesses[i].memory->flags & CL_MEM_USE_HOST_PTR)
+            return true;
+    return command->launch.has_raw_pointers;
+}
+
+static cl_int begin(struct command *command, bool *brief)
+{
+    struct kernel_launch *geometry = &command->launch.geometry;
+    const struct cpu_kernel *kernel = ((const struct kernel_version *)command->launch.code)->kernel;
+    geometry->arguments = command->payload;
+    if (kernel->info->uses_printf) {
+        REQUIRE(geometry->printf_buffer = malloc(PRINTF_BUFFER_BYTES), CL_OUT_OF_RESOURCES, "no memory for printf");
+        printf_buffer_init(geometry->printf_buffer, PRINTF_BUFFER_BYTES);
+    }
+    cpu_work_of(command)->job = (struct job){.units = product(geometry->group_count), .least_chunk = 1};
+    *brief = kernel->brief_streak >= STREAK_TO_TRUST && product(geometry->global_size) <= kernel->brief_items &&
+             !may_share_live_memory(command);
+    return CL_SUCCESS;
+}
+
+static bool run(struct command *command, uint64_t first, uint64_t count)
+{
+    const struct kernel_version *version = command->launch.code;
+    return cpu_run_groups(version->code, &command->launch.geometry, first, count);
+}
+
+/* Writes only what changes, since the enqueueing thread reads these lines at each launch. */
+static void learn_duration(struct cpu_kernel *kernel, uint64_t items, uint64_t nanoseconds)
+{
+    if (nanoseconds <= BRIEF_NANOSECONDS) {
+        if (items > kernel->brief_items)
+            kernel->brief_items = items;
+        if (kernel->brief_streak < STREAK_TO_TRUST)
+            kernel->brief_streak++;
+    } else if (items <= kernel->brief_items) {
+        kernel->brief_items = 0;
+        kernel->brief_streak = 0;
+    }
+}
+
+static void end(struct command *command, uint64_t nanoseconds)
+{
+    const struct kernel_launch *geometry = &command->launch.geometry;
+    learn_duration(((const struct kernel_version *)command->launch.code)->kernel, product(geometry->global_size),
+                   nanoseconds);
+    if (geometry->printf_buffer) {
+        printf_buffer_print(geometry->printf_buffer, PRINTF_BUFFER_BYTES);
+        free(geometry->printf_buffer);
+    }
+}
+
+const struct work_kind launch_work = {begin, run, end};

@@ -1,0 +1,49 @@
+/* The local size of a launch that leaves it open: long rows of whole vectors, and several groups for each thread. */
+#include "devices/cpu/program.h"
+
+enum { VECTOR_ITEMS = 16, LARGEST_TARGET = 1024, GROUPS_PER_THREAD = 4 };
+
+/* The largest divisor of `size` that is a multiple of `step` and at most `limit`, or 0. */
+static uint64_t largest_divisor(uint64_t size, uint64_t step, uint64_t limit)
+{
+    if (size % step)
+        return 0;
+    uint64_t divisor = min_u64(size, limit) / step * step;
+    while (divisor && size % divisor)
+        divisor -= step;
+    return divisor;
+}
+
+static uint64_t choose_row(uint64_t size, uint64_t target, uint64_t limit, bool must_divide)
+{
+    if (size <= target)
+        return size;
+    uint64_t row = largest_divisor(size, VECTOR_ITEMS, target);
+    if (!must_divide)
+        return row >= target / 2 && row ? row : target;
+    if (!row)
+        row = largest_divisor(size, 1, target);
+    /* Too few groups cost less than mostly empty vectors. */
+    for (uint64_t larger = target + 1; row < VECTOR_ITEMS / 2 && larger <= min_u64(size, limit); larger++)
+        if (size % larger == 0)
+            row = larger;
+    return row;
+}
+
+void cpu_choose_local_size(cl_device_id device, void *loaded_kernel, struct kernel_launch *geometry)
+{
+    const struct kernel_info *info = ((const struct cpu_kernel *)loaded_kernel)->info;
+    const uint64_t *global = geometry->global_size;
+    uint64_t *local = geometry->local_size;
+    uint64_t limit = kernel_max_group_size(info, device);
+    uint64_t fair = global[0] * global[1] * global[2] / GROUPS_PER_THREAD / device->description.compute_units;
+    uint64_t target = min_u64(LARGEST_TARGET, limit);
+    while (target > VECTOR_ITEMS && target > fair)
+        target /= 2;
+
+    local[0] = choose_row(global[0], target, limit, info->needs_uniform_groups);
+    for (int i = 1; i < 3; i++) {
+        target = max_u64(1, target / local[i - 1]);
+        local[i] = largest_divisor(global[i], 1, target);
+    }
+}

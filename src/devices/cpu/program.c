@@ -1,0 +1,169 @@
+/* Loading machine code into the process, and a program's variables. */
+#include "devices/cpu/program.h"
+
+#include "util/log.h"
+#include "util/pages.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+cl_int cpu_load_program(cl_device_id device, struct executable *executable, void **loaded)
+{
+    const struct cpu_device *cpu = device->state;
+    const struct program_info *info = executable_info(executable);
+    struct cpu_program *program = calloc(1, sizeof *program + (info->kernel_count + 1) * sizeof(struct cpu_kernel));
+    if (!program)
+        return OUT_OF_MEMORY();
+    program->executable = executable_retain(executable);
+    program->level = cpu->level;
+    program->lanes = cpu->lanes;
+    program->kernel_count = info->kernel_count;
+    pthread_mutex_init(&program->lock, NULL);
+    for (size_t i = 0; i <= info->kernel_count; i++) {
+        program->kernels[i].program = program;
+        program->kernels[i].info = i < info->kernel_count ? &info->kernels[i] : info->initializer;
+        pthread_mutex_init(&program->kernels[i].lock, NULL);
+    }
+    *loaded = program;
+    return CL_SUCCESS;
+}
+
+void cpu_unload_program(void *loaded)
+{
+    struct cpu_program *program = loaded;
+    for (size_t i = 0; i <= program->kernel_count; i++) {
+        for (struct kernel_version *version = program->kernels[i].versions, *next; version; version = next) {
+            next = version->next;
+            dlclose(version->library);
+            free(version);
+        }
+        pthread_mutex_destroy(&program->kernels[i].lock);
+    }
+    pages_free(program->variables, executable_info(program->executable)->variable_bytes);
+    pthread_mutex_destroy(&program->lock);
+    executable_release(program->executable);
+    free(program);
+}
+
+void *cpu_find_kernel(void *loaded_program, size_t index)
+{
+    return &((struct cpu_program *)loaded_program)->kernels[index];
+}
+
+static bool write_all(int file, struct span data)
+{
+    while (data.size) {
+        ssize_t written = write(file, data.data, data.size);
+        if (written < 0 && errno != EINTR)
+            return false;
+        if (written > 0)
+            data = (struct span){data.data + written, data.size - (size_t)written};
+    }
+    return true;
+}
+
+/* dlopen answers a name that it has seen with the old object, and descriptors are reused. So the path spells a
+ * serial number in binary, with steps that lead nowhere. It names the process by number, because a debugger opens the
+ * path too, and "self" would be the debugger. */
+static void append_unique_path(struct bytes *path, int file)
+{
+    static _Atomic uint64_t last_serial;
+    char process[32] = "";
+    bool has_number = readlink("/proc/self", process, sizeof process - 1) > 0;
+    bytes_printf(path, "/proc/%s/fd/", has_number ? process : "self");
+    for (uint64_t serial = ++last_serial; serial; serial /= 2)
+        bytes_printf(path, "%s", serial % 2 ? "./" : ".//");
+    bytes_printf(path, "%d", file);
+}
+
+static void *open_library(struct span code, struct bytes *log)
+{
+    int file = memfd_create("weft-kernel", MFD_CLOEXEC);
+    void *library = NULL;
+    struct bytes path = {0};
+    append_unique_path(&path, file);
+    if (file < 0 || !write_all(file, code) || path.failed)
+        bytes_printf(log, "cannot put the code in memory: %m");
+    else if (!(library = dlopen(path.data, RTLD_NOW | RTLD_LOCAL)))
+        bytes_printf(log, "cannot load the code: %s", dlerror());
+    bytes_free(&path);
+    if (file >= 0)
+        close(file);
+    return library;
+}
+
+static bool load(struct kernel_version *version, enum code_urgency urgency, struct bytes *log)
+{
+    struct bytes code = {0};
+    struct span variant = {(const char *)&version->variant, sizeof version->variant};
+    if (executable_code(version->kernel->program->executable, version->kernel->info, variant, urgency, &code, log))
+        version->library = open_library(bytes_span(&code), log);
+    bytes_free(&code);
+    if (!version->library)
+        return false;
+    version->code = dlsym(version->library, KERNEL_CODE_SYMBOL);
+    if (!version->code) {
+        bytes_printf(log, "the code lacks " KERNEL_CODE_SYMBOL);
+        dlclose(version->library);
+    }
+    return version->code;
+}
+
+cl_int cpu_load_version(struct cpu_kernel *kernel, const struct kernel_variant *variant, enum code_urgency urgency,
+                        struct kernel_version **result)
+{
+    struct kernel_version *version = malloc(sizeof *version);
+    if (!version)
+        return OUT_OF_MEMORY();
+    *version = (struct kernel_version){.kernel = kernel, .variant = *variant};
+    struct bytes log = {0};
+    cl_int code = CL_SUCCESS;
+    if (load(version, urgency, &log)) {
+        log_message(LOG_DEBUG, "loaded a version of kernel %s", kernel->info->name);
+        *result = version;
+    } else {
+        free(version);
+        code = urgency == CODE_NEEDED ? FAIL(CL_OUT_OF_RESOURCES, "no code for kernel %s: %s", kernel->info->name,
+                                             log.data ? log.data : "out of memory")
+                                      : CL_OUT_OF_RESOURCES;
+    }
+    bytes_free(&log);
+    return code;
+}
+
+static cl_int initialize_variables(struct cpu_program *program)
+{
+    const struct program_info *info = executable_info(program->executable);
+    if (info->variable_bytes && !program->variables)
+        REQUIRE(program->variables = pages_allocate(info->variable_bytes), CL_OUT_OF_RESOURCES,
+                "cannot allocate %" PRIu64 " bytes for the program's variables", info->variable_bytes);
+    if (!info->initializer)
+        return CL_SUCCESS;
+    const struct kernel_version *version = NULL;
+    struct kernel_variant variant = {.level = program->level, .lanes = 1};
+    TRY(cpu_get_version(&program->kernels[program->kernel_count], &variant, &version));
+    struct kernel_launch launch = {.global_size = {1, 1, 1},
+                                   .group_count = {1, 1, 1},
+                                   .local_size = {1, 1, 1},
+                                   .work_dim = 1,
+                                   .program_variables = program->variables};
+    REQUIRE(cpu_run_groups(version->code, &launch, 0, 1), CL_OUT_OF_RESOURCES,
+            "no memory to initialise the program's variables");
+    return CL_SUCCESS;
+}
+
+cl_int cpu_set_up_variables(struct cpu_program *program)
+{
+    if (program->has_variables)
+        return CL_SUCCESS;
+    pthread_mutex_lock(&program->lock);
+    cl_int code = program->has_variables ? CL_SUCCESS : initialize_variables(program);
+    program->has_variables = code == CL_SUCCESS;
+    pthread_mutex_unlock(&program->lock);
+    return code;
+}

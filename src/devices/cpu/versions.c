@@ -1,0 +1,62 @@
+/* Which version of a kernel a launch runs. A version is made when a launch first needs it, and then kept. */
+#include "devices/cpu/program.h"
+
+#include <string.h>
+
+static bool is_small(const struct command *command)
+{
+    const struct kernel_launch *geometry = &command->launch.geometry;
+    for (int i = 0; i < 3; i++)
+        if (geometry->global_offset[i] + geometry->global_size[i] >= KERNEL_SMALL_LIMIT)
+            return false;
+    for (size_t i = 0; i < command->access_count; i++)
+        if (command->accesses[i].size >= KERNEL_SMALL_LIMIT)
+            return false;
+    return !command->launch.has_raw_pointers;
+}
+
+/* Sub-groups are runs of the linear local id, so they cross rows unless each row holds a whole number of them. */
+static bool has_whole_rows(const struct kernel_info *info, const struct kernel_launch *geometry)
+{
+    const uint64_t *local = geometry->local_size;
+    return !info->sub_group_size || local[1] * local[2] == 1 ||
+           (local[0] % info->sub_group_size == 0 && geometry->global_size[0] % info->sub_group_size == 0);
+}
+
+static struct kernel_version *find_version(struct cpu_kernel *kernel, const struct kernel_variant *variant)
+{
+    struct kernel_version *version = kernel->versions;
+    while (version && memcmp(&version->variant, variant, sizeof *variant) != 0)
+        version = version->next;
+    return version;
+}
+
+static cl_int add_version(struct cpu_kernel *kernel, const struct kernel_variant *variant,
+                          const struct kernel_version **version)
+{
+    struct kernel_version *made = NULL;
+    TRY(cpu_load_version(kernel, variant, CODE_NEEDED, &made));
+    made->next = kernel->versions;
+    *version = kernel->versions = made;
+    return CL_SUCCESS;
+}
+
+cl_int cpu_get_version(struct cpu_kernel *kernel, const struct kernel_variant *variant,
+                       const struct kernel_version **version)
+{
+    if ((*version = find_version(kernel, variant)))
+        return CL_SUCCESS;
+    pthread_mutex_lock(&kernel->lock);
+    cl_int code = (*version = find_version(kernel, variant)) ? CL_SUCCESS : add_version(kernel, variant, version);
+    pthread_mutex_unlock(&kernel->lock);
+    return code;
+}
+
+cl_int cpu_choose_version(struct cpu_kernel *kernel, struct command *command, const struct kernel_version **version)
+{
+    struct kernel_variant variant = {.level = kernel->program->level,
+                                     .lanes = kernel->program->lanes,
+                                     .small = is_small(command),
+                                     .whole_rows = has_whole_rows(kernel->info, &command->launch.geometry)};
+    return cpu_get_version(kernel, &variant, version);
+}
