@@ -69,8 +69,8 @@ cl_int copy_property_list(const void *properties, cl_properties **copy, size_t *
 
 cl_int answer_bytes(struct query query, const void *data, size_t size)
 {
-    REQUIRE(!query.value || query.capacity >= size, CL_INVALID_VALUE, "the answer has %zu bytes, but there is room for %zu",
-            size, query.capacity);
+    REQUIRE(!query.value || query.capacity >= size, CL_INVALID_VALUE,
+            "the answer has %zu bytes, but there is room for %zu", size, query.capacity);
     if (query.value && size)
         memcpy(query.value, data, size);
     if (query.size)

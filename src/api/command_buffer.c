@@ -58,7 +58,8 @@ cl_int clEnqueueCommandBufferKHR(cl_uint num_queues, cl_command_queue *queues, c
     cl_command_queue own = command_buffer->queue, queue = queues ? queues[0] : own;
     TRY(check_enqueue(queue, WAITS));
     REQUIRE(queue->device == own->device, CL_INVALID_DEVICE, "the queue has another device than the command buffer");
-    REQUIRE(queue->context == own->context, CL_INVALID_CONTEXT, "the queue has another context than the command buffer");
+    REQUIRE(queue->context == own->context, CL_INVALID_CONTEXT,
+            "the queue has another context than the command buffer");
     return command_buffer_submit(command_buffer, queue, WAITS, event);
 }
 
@@ -129,7 +130,8 @@ cl_int record_copy_rectangle(RECORD_INTO, cl_mem from, cl_mem to, const size_t *
                              const size_t *region, size_t from_row_pitch, size_t from_slice_pitch, size_t to_row_pitch,
                              size_t to_slice_pitch, RECORD_ORDER)
 {
-    RECORD(make_copy_rectangle, from, to, (struct rectangle){from_origin, from_row_pitch, from_slice_pitch}, (struct rectangle){to_origin, to_row_pitch, to_slice_pitch}, region);
+    RECORD(make_copy_rectangle, from, to, (struct rectangle){from_origin, from_row_pitch, from_slice_pitch},
+           (struct rectangle){to_origin, to_row_pitch, to_slice_pitch}, region);
 }
 
 cl_int record_copy_buffer_to_image(RECORD_INTO, cl_mem from, cl_mem to, size_t from_offset, const size_t *to_origin,

@@ -15,9 +15,10 @@ cl_int make_copy_rectangle(cl_command_queue queue, cl_mem from, cl_mem to, struc
                            struct rectangle target, const size_t *region, struct command **command);
 cl_int make_fill_buffer(cl_command_queue queue, cl_mem buffer, const void *pattern, size_t pattern_bytes, size_t offset,
                         size_t size, struct command **command);
-cl_int make_copy_pointers(cl_command_queue queue, cl_command_type type, void *to, const void *from, size_t size, struct command **command);
-cl_int make_fill_pointer(cl_command_queue queue, cl_command_type type, void *to, const void *pattern, size_t pattern_bytes, size_t size,
-                         struct command **command);
+cl_int make_copy_pointers(cl_command_queue queue, cl_command_type type, void *to, const void *from, size_t size,
+                          struct command **command);
+cl_int make_fill_pointer(cl_command_queue queue, cl_command_type type, void *to, const void *pattern,
+                         size_t pattern_bytes, size_t size, struct command **command);
 
 struct range {
     cl_uint dimensions;

@@ -1,17 +1,20 @@
 /* clGetDeviceInfo. Most answers are a row of one table: a field of the device's description, or a constant. */
 #include "api/api.h"
+#include "core/compiler.h"
+#include "core/program.h"
 
 struct row {
     cl_device_info name;
     unsigned size;
-    size_t field;       /* its offset plus one, or 0 for a constant */
-    cl_ulong constant;  /* little-endian, so any size is a prefix */
-    const char *needs;  /* a capability without which the answer is zero, or NULL */
+    size_t field;      /* its offset plus one, or 0 for a constant */
+    cl_ulong constant; /* little-endian, so any size is a prefix */
+    const char *needs; /* a capability without which the answer is zero, or NULL */
 };
 
 enum {
     ALL_ATOMICS = CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_ORDER_ACQ_REL | CL_DEVICE_ATOMIC_ORDER_SEQ_CST |
-                  CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP | CL_DEVICE_ATOMIC_SCOPE_DEVICE | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES,
+                  CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP | CL_DEVICE_ATOMIC_SCOPE_DEVICE |
+                  CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES,
     ALL_UNIFIED_ACCESS = CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL | CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL |
                          CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ACCESS_INTEL |
                          CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ATOMIC_ACCESS_INTEL,
@@ -20,7 +23,6 @@ enum {
                     CL_DEVICE_LOCAL_FP_ATOMIC_ADD_EXT | CL_DEVICE_LOCAL_FP_ATOMIC_MIN_MAX_EXT,
     MAX_ARGUMENT_BYTES = 4096,
     SMALLEST_SUB_GROUP = 8,
-    MAX_VARIABLE_BYTES = 64 << 20,
 };
 
 #define IMAGES "__opencl_c_images"
@@ -46,8 +48,6 @@ static const struct row rows[] = {
     CONSTANT(LUID_KHR, cl_ulong, 0),
     CONSTANT(NODE_MASK_KHR, cl_uint, 0),
     CONSTANT(AVAILABLE, cl_bool, CL_TRUE),
-    CONSTANT(COMPILER_AVAILABLE, cl_bool, CL_TRUE),
-    CONSTANT(LINKER_AVAILABLE, cl_bool, CL_TRUE),
     CONSTANT(ADDRESS_BITS, cl_uint, 64),
     CONSTANT(ENDIAN_LITTLE, cl_bool, CL_TRUE),
     CONSTANT(ERROR_CORRECTION_SUPPORT, cl_bool, CL_FALSE),
@@ -63,7 +63,8 @@ static const struct row rows[] = {
     CONSTANT(NON_UNIFORM_WORK_GROUP_SUPPORT, cl_bool, CL_TRUE),
     CONSTANT(MAX_PARAMETER_SIZE, size_t, MAX_ARGUMENT_BYTES),
     CONSTANT(MAX_CONSTANT_ARGS, cl_uint, 64),
-    CONSTANT_IF(WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT, cl_bool, CL_TRUE, "__opencl_c_work_group_collective_functions"),
+    CONSTANT_IF(WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT, cl_bool, CL_TRUE,
+                "__opencl_c_work_group_collective_functions"),
     CONSTANT_IF(GENERIC_ADDRESS_SPACE_SUPPORT, cl_bool, CL_TRUE, "__opencl_c_generic_address_space"),
     CONSTANT_IF(MAX_NUM_SUB_GROUPS, cl_uint, KERNEL_MAX_GROUP_SIZE / SMALLEST_SUB_GROUP, "__opencl_c_subgroups"),
     CONSTANT(SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS, cl_bool, CL_FALSE),
@@ -91,8 +92,8 @@ static const struct row rows[] = {
     CONSTANT(GLOBAL_MEM_CACHE_TYPE, cl_device_mem_cache_type, CL_READ_WRITE_CACHE),
     CONSTANT(MEM_BASE_ADDR_ALIGN, cl_uint, 8 * MEMORY_ALIGNMENT),
     CONSTANT(MIN_DATA_TYPE_ALIGN_SIZE, cl_uint, MEMORY_ALIGNMENT),
-    CONSTANT_IF(MAX_GLOBAL_VARIABLE_SIZE, size_t, MAX_VARIABLE_BYTES, VARIABLES),
-    CONSTANT_IF(GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE, size_t, MAX_VARIABLE_BYTES, VARIABLES),
+    CONSTANT_IF(MAX_GLOBAL_VARIABLE_SIZE, size_t, PROGRAM_MAX_VARIABLE_BYTES, VARIABLES),
+    CONSTANT_IF(GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE, size_t, PROGRAM_MAX_VARIABLE_BYTES, VARIABLES),
     CONSTANT_IF(HOST_MEM_CAPABILITIES_INTEL, cl_bitfield, ALL_UNIFIED_ACCESS, UNIFIED_MEMORY),
     CONSTANT_IF(DEVICE_MEM_CAPABILITIES_INTEL, cl_bitfield, ALL_UNIFIED_ACCESS, UNIFIED_MEMORY),
     CONSTANT_IF(SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, cl_bitfield, ALL_UNIFIED_ACCESS, UNIFIED_MEMORY),
@@ -241,6 +242,9 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t pa
         return answer_bytes(query, driver_uuid, sizeof driver_uuid);
     case CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED:
         return answer_string(query, "v0000-01-01-00");
+    case CL_DEVICE_COMPILER_AVAILABLE:
+    case CL_DEVICE_LINKER_AVAILABLE:
+        return ANSWER(query, cl_bool, compiler_is_present());
     case CL_DEVICE_PLATFORM:
         return ANSWER(query, cl_platform_id, &weft_platform);
     case CL_DEVICE_PARENT_DEVICE:

@@ -54,8 +54,8 @@ cl_int clSetUserEventStatus(cl_event event, cl_int execution_status)
     return CL_SUCCESS;
 }
 
-cl_int clSetEventCallback(cl_event event, cl_int command_exec_callback_type, void (*pfn_notify)(cl_event, cl_int, void *),
-                          void *user_data)
+cl_int clSetEventCallback(cl_event event, cl_int command_exec_callback_type,
+                          void (*pfn_notify)(cl_event, cl_int, void *), void *user_data)
 {
     TRY(check_handle(event, OBJECT_EVENT));
     REQUIRE(pfn_notify, CL_INVALID_VALUE, "the callback is NULL");

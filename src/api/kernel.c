@@ -46,7 +46,8 @@ cl_kernel clCreateKernel(cl_program program, const char *kernel_name, cl_int *er
 
 static cl_int create_all(cl_program program, const struct program_info *info, cl_uint room, cl_kernel *kernels)
 {
-    REQUIRE(room >= info->kernel_count, CL_INVALID_VALUE, "there are %u kernels, but room for %u", info->kernel_count, room);
+    REQUIRE(room >= info->kernel_count, CL_INVALID_VALUE, "there are %u kernels, but room for %u", info->kernel_count,
+            room);
     for (uint32_t i = 0; i < info->kernel_count; i++) {
         cl_int code = kernel_create(program, &info->kernels[i], &kernels[i]);
         if (code != CL_SUCCESS) {
@@ -96,7 +97,7 @@ cl_int clGetKernelInfo(cl_kernel kernel, cl_kernel_info param_name, size_t param
     case CL_KERNEL_FUNCTION_NAME:
         return answer_string(query, kernel->info->name);
     case CL_KERNEL_ATTRIBUTES:
-        return answer_string(query, kernel->info->attributes);
+        return answer_string(query, kernel->program->origin == PROGRAM_FROM_IL ? "" : kernel->info->attributes);
     case CL_KERNEL_NUM_ARGS:
         return ANSWER(query, cl_uint, kernel->info->argument_count);
     case CL_KERNEL_REFERENCE_COUNT:

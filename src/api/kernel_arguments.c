@@ -38,9 +38,12 @@ static bool image_suits_type(cl_mem image, const char *name)
     static const struct {
         const char *prefix;
         cl_mem_object_type type;
-    } types[] = {{"image1d_array", CL_MEM_OBJECT_IMAGE1D_ARRAY}, {"image1d_buffer", CL_MEM_OBJECT_IMAGE1D_BUFFER},
-                 {"image1d_t", CL_MEM_OBJECT_IMAGE1D},           {"image2d_array", CL_MEM_OBJECT_IMAGE2D_ARRAY},
-                 {"image2d_t", CL_MEM_OBJECT_IMAGE2D},           {"image2d_depth", CL_MEM_OBJECT_IMAGE2D},
+    } types[] = {{"image1d_array", CL_MEM_OBJECT_IMAGE1D_ARRAY},
+                 {"image1d_buffer", CL_MEM_OBJECT_IMAGE1D_BUFFER},
+                 {"image1d_t", CL_MEM_OBJECT_IMAGE1D},
+                 {"image2d_array", CL_MEM_OBJECT_IMAGE2D_ARRAY},
+                 {"image2d_t", CL_MEM_OBJECT_IMAGE2D},
+                 {"image2d_depth", CL_MEM_OBJECT_IMAGE2D},
                  {"image3d_t", CL_MEM_OBJECT_IMAGE3D}};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (strncmp(name, types[i].prefix, strlen(types[i].prefix)) == 0)
@@ -52,8 +55,8 @@ static cl_int set_image(cl_kernel kernel, cl_uint index, cl_mem image)
 {
     const struct argument_info *declared = &kernel->info->arguments[index];
     TRY(check_memory(kernel->context, image));
-    REQUIRE(image_suits_type(image, declared->type_name), CL_INVALID_MEM_OBJECT, "argument %u needs an image of type %s",
-            index, declared->type_name);
+    REQUIRE(image_suits_type(image, declared->type_name), CL_INVALID_MEM_OBJECT,
+            "argument %u needs an image of type %s", index, declared->type_name);
     REQUIRE(!(declared->access_qualifier == CL_KERNEL_ARG_ACCESS_READ_ONLY && image->flags & CL_MEM_WRITE_ONLY) &&
                 !(declared->access_qualifier == CL_KERNEL_ARG_ACCESS_WRITE_ONLY && image->flags & CL_MEM_READ_ONLY),
             CL_INVALID_ARG_VALUE, "the image's flags forbid the access that argument %u declares", index);

@@ -50,7 +50,8 @@ static cl_int read_local_size(struct range range, const struct kernel_info *info
     for (cl_uint i = 0; i < 3; i++) {
         local[i] = i >= range.dimensions ? 1 : range.local_size ? range.local_size[i] : required[i];
         REQUIRE(local[i] <= device->description.max_group_size, CL_INVALID_WORK_ITEM_SIZE,
-                "local size %u is %" PRIu64 ", but the device takes %zu", i, local[i], device->description.max_group_size);
+                "local size %u is %" PRIu64 ", but the device takes %zu", i, local[i],
+                device->description.max_group_size);
         items *= local[i];
     }
     size_t limit = kernel_max_group_size(info, device);

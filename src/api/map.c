@@ -26,7 +26,8 @@ cl_int enqueue_map(cl_command_queue queue, cl_command_type type, cl_mem memory, 
                           (flags & CL_MAP_READ ? ACCESS_READ : 0) | (flags & MAP_WRITING_FLAGS ? ACCESS_WRITE : 0)));
     TRY(memory_add_mapping(memory, offset, size, flags));
     unsigned mode = flags == CL_MAP_WRITE_INVALIDATE_REGION ? 0 : ACCESS_READ;
-    cl_int code = queue_submit_blocking(queue, command_on_range(type, memory, offset, size, mode), blocking, waits, event);
+    cl_int code =
+        queue_submit_blocking(queue, command_on_range(type, memory, offset, size, mode), blocking, waits, event);
     struct mapping undone;
     if (code == CL_SUCCESS)
         *pointer = memory->host + offset;
@@ -60,8 +61,8 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue command_queue, cl_mem memobj, vo
             mapped_ptr);
     unsigned mode = mapping.flags == CL_MAP_READ ? 0 : ACCESS_WRITE;
     return queue_submit(command_queue,
-                        command_on_range(CL_COMMAND_UNMAP_MEM_OBJECT, memobj, mapping.offset, mapping.size, mode), WAITS,
-                        event);
+                        command_on_range(CL_COMMAND_UNMAP_MEM_OBJECT, memobj, mapping.offset, mapping.size, mode),
+                        WAITS, event);
 }
 
 cl_int check_migration_flags(cl_mem_migration_flags flags)

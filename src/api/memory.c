@@ -45,7 +45,8 @@ cl_int check_host_access(cl_mem memory, unsigned mode)
 static cl_int check_flag_groups(cl_mem_flags flags, cl_mem_flags allowed)
 {
     REQUIRE(!(flags & ~allowed), CL_INVALID_VALUE, "the flags 0x%lX are unknown or not allowed here", flags & ~allowed);
-    REQUIRE(__builtin_popcountl(flags & KERNEL_ACCESS_FLAGS) <= 1 && __builtin_popcountl(flags & HOST_ACCESS_FLAGS) <= 1,
+    REQUIRE(__builtin_popcountl(flags & KERNEL_ACCESS_FLAGS) <= 1 &&
+                __builtin_popcountl(flags & HOST_ACCESS_FLAGS) <= 1,
             CL_INVALID_VALUE, "the access flags in 0x%lX exclude each other", flags);
     return CL_SUCCESS;
 }
@@ -65,8 +66,8 @@ cl_int inherit_memory_flags(cl_mem parent, cl_mem_flags *flags)
     TRY(check_flag_groups(*flags, KERNEL_ACCESS_FLAGS | HOST_ACCESS_FLAGS));
     cl_mem_flags kernel = *flags & KERNEL_ACCESS_FLAGS, parent_kernel = parent->flags & KERNEL_ACCESS_FLAGS;
     cl_mem_flags host = *flags & HOST_ACCESS_FLAGS, parent_host = parent->flags & HOST_ACCESS_FLAGS;
-    REQUIRE(!kernel || !parent_kernel || parent_kernel == CL_MEM_READ_WRITE || kernel == parent_kernel, CL_INVALID_VALUE,
-            "the flags give kernels more access than the parent's do");
+    REQUIRE(!kernel || !parent_kernel || parent_kernel == CL_MEM_READ_WRITE || kernel == parent_kernel,
+            CL_INVALID_VALUE, "the flags give kernels more access than the parent's do");
     REQUIRE(!host || !parent_host || host == CL_MEM_HOST_NO_ACCESS || host == parent_host, CL_INVALID_VALUE,
             "the flags give the host more access than the parent's do");
     *flags = (kernel ? kernel : parent_kernel) | (host ? host : parent_host) | (parent->flags & HOST_POINTER_FLAGS);
@@ -184,7 +185,7 @@ cl_int clGetMemObjectInfo(cl_mem memobj, cl_mem_info param_name, size_t param_va
     case CL_MEM_SIZE:
         return ANSWER(query, size_t, memobj->size);
     case CL_MEM_HOST_PTR:
-        return ANSWER(query, void *, memobj->flags & CL_MEM_USE_HOST_PTR ? memobj->host : NULL);
+        return ANSWER(query, void *, memobj->flags &CL_MEM_USE_HOST_PTR ? memobj->host : NULL);
     case CL_MEM_MAP_COUNT:
         return ANSWER(query, cl_uint, memory_mapping_count(memobj));
     case CL_MEM_REFERENCE_COUNT:

@@ -35,8 +35,8 @@ static cl_int create_queue_from_list(cl_context context, cl_device_id device, co
     cl_command_queue_properties flags = 0;
     bool has_size = false;
     for (const cl_queue_properties *entry = properties; entry && *entry; entry += 2) {
-        REQUIRE(entry[0] == CL_QUEUE_PROPERTIES || entry[0] == CL_QUEUE_SIZE, CL_INVALID_VALUE, "unknown property 0x%lX",
-                entry[0]);
+        REQUIRE(entry[0] == CL_QUEUE_PROPERTIES || entry[0] == CL_QUEUE_SIZE, CL_INVALID_VALUE,
+                "unknown property 0x%lX", entry[0]);
         has_size |= entry[0] == CL_QUEUE_SIZE;
         flags |= entry[0] == CL_QUEUE_PROPERTIES ? entry[1] : 0;
     }

@@ -37,7 +37,8 @@ static cl_int plan_by_domain(cl_device_id device, cl_device_affinity_domain want
 {
     const cl_device_affinity_domain next = CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE;
     cl_device_affinity_domain offered = device->description.affinity_domains;
-    REQUIRE(is_power_of_two(wanted) && wanted & offered, CL_INVALID_VALUE, "0x%lX is not a domain of the device", wanted);
+    REQUIRE(is_power_of_two(wanted) && wanted & offered, CL_INVALID_VALUE, "0x%lX is not a domain of the device",
+            wanted);
     /* The bits go from the widest domain to the narrowest. */
     for (cl_device_affinity_domain domain = 1; domain < next; domain *= 2) {
         if (!(domain & offered) || (wanted != next && wanted != domain))
@@ -96,7 +97,8 @@ cl_int clCreateSubDevices(cl_device_id in_device, const cl_device_partition_prop
     TRY(check_handle(in_device, OBJECT_DEVICE));
     REQUIRE(properties, CL_INVALID_VALUE, "the properties are NULL");
     REQUIRE(device_can_split(in_device), CL_INVALID_VALUE, "the device cannot be split");
-    struct plan plan = {.sizes = calloc(in_device->description.compute_units, sizeof(cl_uint)), .properties = properties};
+    struct plan plan = {.sizes = calloc(in_device->description.compute_units, sizeof(cl_uint)),
+                        .properties = properties};
     if (!plan.sizes)
         return OUT_OF_MEMORY();
     cl_int code = make_plan(in_device, properties, &plan);

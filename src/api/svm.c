@@ -116,9 +116,11 @@ cl_int enqueue_copy_pointers(cl_command_queue queue, cl_command_type type, bool 
 }
 
 cl_int clEnqueueSVMMemcpy(cl_command_queue command_queue, cl_bool blocking_copy, void *dst_ptr, const void *src_ptr,
-                          size_t size, cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event)
+                          size_t size, cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                          cl_event *event)
 {
-    return enqueue_copy_pointers(command_queue, CL_COMMAND_SVM_MEMCPY, blocking_copy, dst_ptr, src_ptr, size, WAITS, event);
+    return enqueue_copy_pointers(command_queue, CL_COMMAND_SVM_MEMCPY, blocking_copy, dst_ptr, src_ptr, size, WAITS,
+                                 event);
 }
 
 cl_int make_fill_pointer(cl_command_queue queue, cl_command_type type, void *to, const void *pattern,
@@ -140,9 +142,11 @@ cl_int enqueue_fill_pointer(cl_command_queue queue, cl_command_type type, void *
 }
 
 cl_int clEnqueueSVMMemFill(cl_command_queue command_queue, void *svm_ptr, const void *pattern, size_t pattern_size,
-                           size_t size, cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event)
+                           size_t size, cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                           cl_event *event)
 {
-    return enqueue_fill_pointer(command_queue, CL_COMMAND_SVM_MEMFILL, svm_ptr, pattern, pattern_size, size, WAITS, event);
+    return enqueue_fill_pointer(command_queue, CL_COMMAND_SVM_MEMFILL, svm_ptr, pattern, pattern_size, size, WAITS,
+                                event);
 }
 
 cl_int clEnqueueSVMMap(cl_command_queue command_queue, cl_bool blocking_map, cl_map_flags flags, void *svm_ptr,

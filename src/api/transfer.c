@@ -24,7 +24,8 @@ cl_int clEnqueueReadBuffer(cl_command_queue command_queue, cl_mem buffer, cl_boo
                            size_t size, void *ptr, cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
                            cl_event *event)
 {
-    return transfer_range(command_queue, CL_COMMAND_READ_BUFFER, buffer, blocking_read, offset, size, ptr, WAITS, event);
+    return transfer_range(command_queue, CL_COMMAND_READ_BUFFER, buffer, blocking_read, offset, size, ptr, WAITS,
+                          event);
 }
 
 cl_int clEnqueueWriteBuffer(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_write, size_t offset,
@@ -55,7 +56,8 @@ static cl_int locate(struct rectangle rectangle, struct box box, struct place *p
     const size_t *origin = rectangle.origin;
     REQUIRE(origin, CL_INVALID_VALUE, "an origin is NULL");
     size_t row = rectangle.row_pitch ? rectangle.row_pitch : box.row_bytes, least_slice = 0;
-    REQUIRE(row >= box.row_bytes, CL_INVALID_VALUE, "the row pitch %zu is less than a row's %zu bytes", row, box.row_bytes);
+    REQUIRE(row >= box.row_bytes, CL_INVALID_VALUE, "the row pitch %zu is less than a row's %zu bytes", row,
+            box.row_bytes);
     REQUIRE(add_product(&least_slice, row, box.rows), CL_INVALID_VALUE, "the region is too large");
     size_t slice = rectangle.slice_pitch ? rectangle.slice_pitch : least_slice;
     REQUIRE(slice >= least_slice && slice % row == 0, CL_INVALID_VALUE,
@@ -95,7 +97,8 @@ cl_int clEnqueueReadBufferRect(cl_command_queue command_queue, cl_mem buffer, cl
 {
     return transfer_rectangle(command_queue, CL_COMMAND_READ_BUFFER_RECT, buffer, blocking_read,
                               (struct rectangle){buffer_origin, buffer_row_pitch, buffer_slice_pitch},
-                              (struct rectangle){host_origin, host_row_pitch, host_slice_pitch}, region, ptr, WAITS, event);
+                              (struct rectangle){host_origin, host_row_pitch, host_slice_pitch}, region, ptr, WAITS,
+                              event);
 }
 
 cl_int clEnqueueWriteBufferRect(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_write,
@@ -106,7 +109,8 @@ cl_int clEnqueueWriteBufferRect(cl_command_queue command_queue, cl_mem buffer, c
 {
     return transfer_rectangle(command_queue, CL_COMMAND_WRITE_BUFFER_RECT, buffer, blocking_write,
                               (struct rectangle){buffer_origin, buffer_row_pitch, buffer_slice_pitch},
-                              (struct rectangle){host_origin, host_row_pitch, host_slice_pitch}, region, ptr, WAITS, event);
+                              (struct rectangle){host_origin, host_row_pitch, host_slice_pitch}, region, ptr, WAITS,
+                              event);
 }
 
 /* Where row number `row` of a box begins, counting through the slices. It rises with `row`. */
@@ -207,7 +211,8 @@ cl_int make_fill_buffer(cl_command_queue queue, cl_mem buffer, const void *patte
     REQUIRE(offset <= buffer->size, CL_INVALID_VALUE, "the offset %zu lies beyond the buffer", offset);
     TRY(check_pattern(pattern, pattern_bytes, offset, size));
     struct place place = {.memory = buffer, .offset = offset};
-    return give_command(command_fill(CL_COMMAND_FILL_BUFFER, place, box_of_bytes(size), pattern, pattern_bytes), command);
+    return give_command(command_fill(CL_COMMAND_FILL_BUFFER, place, box_of_bytes(size), pattern, pattern_bytes),
+                        command);
 }
 
 cl_int clEnqueueFillBuffer(cl_command_queue command_queue, cl_mem buffer, const void *pattern, size_t pattern_size,

@@ -84,8 +84,8 @@ cl_int clMemBlockingFreeINTEL(cl_context context, void *ptr)
     return free_unified(context, ptr, true);
 }
 
-cl_int clGetMemAllocInfoINTEL(cl_context context, const void *ptr, cl_mem_info_intel param_name, size_t param_value_size,
-                              void *param_value, size_t *param_value_size_ret)
+cl_int clGetMemAllocInfoINTEL(cl_context context, const void *ptr, cl_mem_info_intel param_name,
+                              size_t param_value_size, void *param_value, size_t *param_value_size_ret)
 {
     TRY(check_handle(context, OBJECT_CONTEXT));
     struct shared_allocation allocation;
@@ -117,7 +117,8 @@ cl_int clEnqueueMemFillINTEL(cl_command_queue command_queue, void *dst_ptr, cons
                              size_t size, cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
                              cl_event *event)
 {
-    return enqueue_fill_pointer(command_queue, CL_COMMAND_MEMFILL_INTEL, dst_ptr, pattern, pattern_size, size, WAITS, event);
+    return enqueue_fill_pointer(command_queue, CL_COMMAND_MEMFILL_INTEL, dst_ptr, pattern, pattern_size, size, WAITS,
+                                event);
 }
 
 cl_int clEnqueueMemsetINTEL(cl_command_queue command_queue, void *dst_ptr, cl_int value, size_t size,
@@ -128,9 +129,11 @@ cl_int clEnqueueMemsetINTEL(cl_command_queue command_queue, void *dst_ptr, cl_in
 }
 
 cl_int clEnqueueMemcpyINTEL(cl_command_queue command_queue, cl_bool blocking, void *dst_ptr, const void *src_ptr,
-                            size_t size, cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event)
+                            size_t size, cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                            cl_event *event)
 {
-    return enqueue_copy_pointers(command_queue, CL_COMMAND_MEMCPY_INTEL, blocking, dst_ptr, src_ptr, size, WAITS, event);
+    return enqueue_copy_pointers(command_queue, CL_COMMAND_MEMCPY_INTEL, blocking, dst_ptr, src_ptr, size, WAITS,
+                                 event);
 }
 
 cl_int clEnqueueMigrateMemINTEL(cl_command_queue command_queue, const void *ptr, size_t size,

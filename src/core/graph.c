@@ -40,8 +40,7 @@ static void hand_over(struct command *first)
         device->backend->submit(device, command);
         command->handed_over = true;
         event_set_status(&command->event, CL_SUBMITTED);
-        LIST_FOR_EACH(link, &command->event.dependants)
-        {
+        LIST_FOR_EACH (link, &command->event.dependants) {
             struct edge *edge = CONTAINER_OF(link, struct edge, link);
             if (device_of(edge->command) != device)
                 continue;

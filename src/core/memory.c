@@ -104,8 +104,7 @@ cl_uint memory_mapping_count(cl_mem memory)
 {
     cl_uint count = 0;
     pthread_mutex_lock(&memory->context->memory_lock);
-    LIST_FOR_EACH(link, &memory->mappings)
-    {
+    LIST_FOR_EACH (link, &memory->mappings) {
         count++;
     }
     pthread_mutex_unlock(&memory->context->memory_lock);

@@ -16,9 +16,9 @@ struct _cl_mem {
     cl_mem_object_type type;
     cl_mem_flags flags;
     size_t size;
-    cl_mem parent; /* retained; NULL but for a view */
-    size_t origin; /* in the parent */
-    char *host;    /* its bytes in the host's memory domain; under CL_MEM_USE_HOST_PTR, the application's */
+    cl_mem parent;             /* retained; NULL but for a view */
+    size_t origin;             /* in the parent */
+    char *host;                /* its bytes in the host's memory domain; under CL_MEM_USE_HOST_PTR, the application's */
     struct host_block storage; /* where `host` points into, if the object owns its bytes */
     bool has_device_address;
     cl_mem_properties *properties; /* as given; freed with the object */

@@ -34,7 +34,8 @@ static void destroy(struct object *object)
         destructor->notify(object, destructor->user_data);
         free(destructor);
     }
-    /* Volatile, so that the store survives the `free`: a stale handle is then refused while its memory is not reused. */
+    /* Volatile, so that the store survives the `free`: a stale handle is then refused while its memory is not reused.
+     */
     *(volatile uint32_t *)&object->tag = 0;
     object->destroy(object);
 }

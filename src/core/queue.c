@@ -54,7 +54,8 @@ void queue_flush(cl_command_queue queue)
         queue->device->backend->flush(queue->device);
 }
 
-/* The newest unfinished command up to `*last_number`, retained. That is first lowered to the newest number given out. */
+/* The newest unfinished command up to `*last_number`, retained. That is first lowered to the newest number given out.
+ */
 static struct command *newest_unfinished(cl_command_queue queue, uint64_t *last_number)
 {
     struct command *newest = NULL;

@@ -92,8 +92,7 @@ static cl_event newest_user(cl_context context, const struct shared_allocation *
 {
     struct command *user = NULL;
     pthread_mutex_lock(&context->graph_lock);
-    LIST_FOR_EACH(queue_link, &context->queues)
-    {
+    LIST_FOR_EACH (queue_link, &context->queues) {
         const struct list *commands = &CONTAINER_OF(queue_link, struct _cl_command_queue, context_link)->unfinished;
         for (struct list *link = commands->previous; link != commands && !user; link = link->previous) {
             struct command *command = CONTAINER_OF(link, struct command, queue_link);

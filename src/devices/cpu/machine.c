@@ -125,7 +125,8 @@ static void describe_processor(struct device_description *description)
     size_t length = strlen(name);
     while (length && name[length - 1] == ' ')
         length--;
-    (void)snprintf(description->name, sizeof description->name, "%.*s", length ? (int)length : 3, length ? name : "CPU");
+    (void)snprintf(description->name, sizeof description->name, "%.*s", length ? (int)length : 3,
+                   length ? name : "CPU");
     memcpy(description->vendor, vendor, sizeof vendor);
     description->vendor_id = strcmp(description->vendor, "GenuineIntel") == 0 ? PCI_VENDOR_INTEL : PCI_VENDOR_AMD;
     memcpy(description->uuid, "weft-cpu", 8);

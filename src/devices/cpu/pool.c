@@ -237,8 +237,7 @@ static void work_on(struct pool *pool, struct job *job, const struct worker *wor
 
 static struct job *first_vacant_job(struct pool *pool)
 {
-    LIST_FOR_EACH(link, &pool->jobs)
-    {
+    LIST_FOR_EACH (link, &pool->jobs) {
         struct job *job = CONTAINER_OF(link, struct job, link);
         if (job->vacancies)
             return job;

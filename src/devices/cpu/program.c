@@ -1,15 +1,14 @@
 /* Loading machine code into the process, and a program's variables. */
 #include "devices/cpu/program.h"
 
+#include "util/file.h"
 #include "util/log.h"
 #include "util/pages.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 cl_int cpu_load_program(cl_device_id device, struct executable *executable, void **loaded)
@@ -55,18 +54,6 @@ void *cpu_find_kernel(void *loaded_program, size_t index)
     return &((struct cpu_program *)loaded_program)->kernels[index];
 }
 
-static bool write_all(int file, struct span data)
-{
-    while (data.size) {
-        ssize_t written = write(file, data.data, data.size);
-        if (written < 0 && errno != EINTR)
-            return false;
-        if (written > 0)
-            data = (struct span){data.data + written, data.size - (size_t)written};
-    }
-    return true;
-}
-
 /* dlopen answers a name that it has seen with the old object, and descriptors are reused. So the path spells a
  * serial number in binary, with steps that lead nowhere. It names the process by number, because a debugger opens the
  * path too, and "self" would be the debugger. */
@@ -83,11 +70,11 @@ static void append_unique_path(struct bytes *path, int file)
 
 static void *open_library(struct span code, struct bytes *log)
 {
-    int file = memfd_create("weft-kernel", MFD_CLOEXEC);
+    int file = file_in_memory(code);
     void *library = NULL;
     struct bytes path = {0};
     append_unique_path(&path, file);
-    if (file < 0 || !write_all(file, code) || path.failed)
+    if (file < 0 || path.failed)
         bytes_printf(log, "cannot put the code in memory: %m");
     else if (!(library = dlopen(path.data, RTLD_NOW | RTLD_LOCAL)))
         bytes_printf(log, "cannot load the code: %s", dlerror());
