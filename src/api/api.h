@@ -87,3 +87,5 @@ cl_int answer_version(struct query query, cl_version version);
 enum capability_form { EXTENSION_NAMES, EXTENSION_VERSIONS, FEATURE_VERSIONS };
 cl_int answer_capabilities(struct query query, const struct capability *capabilities, size_t count,
                            enum capability_form form);
+/* The queries of a device about SPIR-V. */
+cl_int answer_spirv(struct query query, cl_device_id device, cl_device_info name);

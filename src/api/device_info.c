@@ -263,11 +263,15 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t pa
     case CL_DEVICE_OPENCL_C_FEATURES:
         return answer_capabilities(query, description->capabilities, count, FEATURE_VERSIONS);
     case CL_DEVICE_BUILT_IN_KERNELS:
-    case CL_DEVICE_IL_VERSION:
         return answer_string(query, "");
     case CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION:
-    case CL_DEVICE_ILS_WITH_VERSION:
         return answer_bytes(query, NULL, 0);
+    case CL_DEVICE_IL_VERSION:
+    case CL_DEVICE_ILS_WITH_VERSION:
+    case CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS_KHR:
+    case CL_DEVICE_SPIRV_EXTENSIONS_KHR:
+    case CL_DEVICE_SPIRV_CAPABILITIES_KHR:
+        return answer_spirv(query, device, param_name);
     case CL_DEVICE_MAX_WORK_ITEM_SIZES:
         return answer_bytes(query, (size_t[]){group, group, group}, 3 * sizeof group);
     case CL_DEVICE_SUB_GROUP_SIZES_INTEL:
