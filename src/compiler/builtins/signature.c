@@ -12,7 +12,7 @@ enum { MAX_TYPE_NAME_BYTES = 32, MAX_TYPE_DEPTH = 6 };
 struct parser {
     const char *rest;
     /* The compound types so far, which `S_`, `S0_`, `S1_` and so on repeat. */
-    struct parameter seen[MAX_PARAMETERS * MAX_TYPE_DEPTH];
+    struct parameter seen[MAX_PARAMETERS * (MAX_TYPE_DEPTH + 1)];
     unsigned seen_count;
 };
 
@@ -94,8 +94,12 @@ static bool parse_type(struct parser *parser, unsigned depth, struct parameter *
         return parse_repeat(parser, type);
 
     if (skip_prefix(&parser->rest, "P")) {
+        const char *pointee = parser->rest;
         if (!parse_type(parser, depth + 1, type) || type->pointer)
             return false;
+        /* Clang counts `private` as a layer, though it writes nothing for it. */
+        if (!strchr("SrVK", *pointee) && !skip_prefix(&pointee, "U3AS"))
+            parser->seen[parser->seen_count++] = *type;
         type->pointer = true;
     } else if (parse_qualifiers(parser, &space)) {
         if (!parse_type(parser, depth + 1, type) || type->pointer)

@@ -1,5 +1,5 @@
 /* The fused multiply-add, also for machines that have no instruction for it. */
-#include "library.h"
+#include "one_line.h"
 
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -12,15 +12,13 @@ HELPER float emulated_fma(float a, float b, float c)
     return error < 0 || error > 0 ? as_double(odd) : sum;
 }
 
-typedef unsigned _BitInt(128) wide;
-
 /* A magnitude of mantissa * 2^exponent. */
 struct term {
-    wide mantissa;
+    uint128 mantissa;
     int exponent;
 };
 
-HELPER int leading_zeros(wide value)
+HELPER int leading_zeros(uint128 value)
 {
     return value >> 64 ? __builtin_clzl(value >> 64) : 64 + __builtin_clzl(value);
 }
@@ -35,7 +33,7 @@ HELPER struct term unpack(double x)
 }
 
 /* The lowest bit records whether any was lost. */
-HELPER wide shift_right_sticky(wide value, int count)
+HELPER uint128 shift_right_sticky(uint128 value, int count)
 {
     return count > 127 ? value != 0 : value >> count | (value >> count << count != value);
 }
@@ -53,10 +51,10 @@ SLOW_PATH double emulated_fma(double a, double b, double c)
     struct term left = unpack(a), right = unpack(b), addend = unpack(c);
     int product_exponent = left.exponent + right.exponent - 20, addend_exponent = addend.exponent - 73;
     int exponent = __builtin_elementwise_max(product_exponent, addend_exponent);
-    wide product = shift_right_sticky(left.mantissa * right.mantissa << 20, exponent - product_exponent);
-    wide other = shift_right_sticky(addend.mantissa << 73, exponent - addend_exponent);
+    uint128 product = shift_right_sticky(left.mantissa * right.mantissa << 20, exponent - product_exponent);
+    uint128 other = shift_right_sticky(addend.mantissa << 73, exponent - addend_exponent);
     bool product_negative = (a < 0) != (b < 0), negative = product > other ? product_negative : c < 0;
-    wide sum = product_negative == (c < 0) ? product + other : product > other ? product - other : other - product;
+    uint128 sum = product_negative == (c < 0) ? product + other : product > other ? product - other : other - product;
     if (sum == 0)
         return 0;
 

@@ -1,17 +1,14 @@
 /* Integer functions, with those of cl_khr_extended_bit_ops and cl_khr_integer_dot_product. */
 #include "one_line.h"
 
-/* The upper half of a product, from 32-bit multiplications, which vector units have. */
 HELPER ulong high_product(ulong x, ulong y)
 {
-    ulong x_low = (uint)x, x_high = x >> 32, y_low = (uint)y, y_high = y >> 32;
-    ulong middle = x_high * y_low + (x_low * y_low >> 32);
-    return x_high * y_high + (middle >> 32) + ((x_low * y_high + (uint)middle) >> 32);
+    return (uint128)x * y >> 64;
 }
 
 HELPER long high_product(long x, long y)
 {
-    return high_product((ulong)x, (ulong)y) - (x < 0 ? y : 0) - (y < 0 ? x : 0);
+    return (int128)x * y >> 64;
 }
 
 BUILTIN ulong mad_sat(ulong x, ulong y, ulong z)

@@ -15,6 +15,7 @@ Function = Callable[[Real], Real]
 PRECISIONS = {32: 24, 64: 53}
 GRID_POINTS = 200
 ITERATIONS = 12
+PI_WORDS = 19
 
 
 @dataclass
@@ -144,6 +145,9 @@ def literal(value: Real, bits: int) -> str:
 def main() -> None:
     print("/* Made by tools/fit.py. Coefficients rise in degree. Errors are relative, in exact arithmetic. */")
     print("#pragma once")
+    with mp.workprec(64 * (PI_WORDS + 1)):
+        words = [int(mp.ldexp(2 / mp.pi, 64 * (i + 1))) % 2**64 for i in range(PI_WORDS)]
+    print(f"\n#define TWO_OVER_PI_WORDS {', '.join(f'{word:#018x}' for word in words)}")
     for bits in PRECISIONS:
         print(f"\n#if REAL_BITS == {bits}")
         for fit in FITS:

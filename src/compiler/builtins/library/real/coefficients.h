@@ -1,6 +1,12 @@
 /* Made by tools/fit.py. Coefficients rise in degree. Errors are relative, in exact arithmetic. */
 #pragma once
 
+#define TWO_OVER_PI_WORDS \
+    0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0, \
+        0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, \
+        0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d, \
+        0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab
+
 #if REAL_BITS == 32
 /* exp(r) = 1 + r + r^2 P(r), within 2^-28.2 */
 #define EXP_COEFFICIENTS 0x1.fffffcp-2f, 0x1.55548ep-3f, 0x1.5558ap-5f, 0x1.123c5ap-7f, 0x1.6a6302p-10f

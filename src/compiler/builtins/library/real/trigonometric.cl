@@ -1,10 +1,6 @@
 /* Sines, cosines, tangents and arc tangents. */
 #include "real.h"
 
-BUILTIN real libclc_sin(real x);
-BUILTIN real libclc_cos(real x);
-BUILTIN real libclc_tan(real x);
-
 /* From here on, an argument needs more bits of pi than `reduce` has. */
 #define REDUCTION_LIMIT BY_PRECISION(0x1p19f, (__weft_has_fma() ? 0x1p36 : 0x1p20))
 
@@ -60,15 +56,49 @@ HELPER real tan_of(struct angle angle, real x)
     return flip_sign(ratio, angle.quadrant << (REAL_BITS - 1) ^ bits_of(x));
 }
 
+/* The sine of |x| + quadrants * pi / 2, for a large x. One function serves all, since it takes time to compile. */
+__attribute__((cold, noinline, const)) double __large_angle_sine(double x, uint quadrants);
+
+#if REAL_BITS == 64
+/* Payne and Hanek's reduction: of the bits of 2 / pi, only a window has a bearing on x * 2 / pi modulo 4. */
+double __large_angle_sine(double x, uint quadrants)
+{
+    static constant ulong bits[] = {0, TWO_OVER_PI_WORDS};
+    if (magnitude(x) == INFINITY)
+        return NAN;
+    ulong mantissa = (bits_of(x) & ((1UL << MANTISSA_BITS) - 1)) | 1UL << MANTISSA_BITS, window[3];
+    uint start = (bits_of(magnitude(x)) >> MANTISSA_BITS) - (EXPONENT_BIAS + MANTISSA_BITS + 2 - 64);
+    for (uint i = 0; i < 3; i++)
+        window[i] = ((uint128)bits[start / 64 + i] << 64 | bits[start / 64 + i + 1]) << start % 64 >> 64;
+
+    /* Two bits before the point, and 126 after it. */
+    uint128 turns =
+        ((uint128)(mantissa * window[0]) << 64) + (uint128)mantissa * window[1] + ((uint128)mantissa * window[2] >> 64);
+    ulong top = turns >> 64, nearest = (top + (1UL << 61)) >> 62;
+    long rest = top - (nearest << 62);
+    double high = rest, low = (rest - (long)high) + (ulong)turns * 0x1p-64;
+    double r = multiply_add(high, M_PI_2, multiply_add(low, M_PI_2, high * 0x1.1a62633145c07p-54)) * 0x1p-62;
+    return sin_of(angle_of(r, nearest + quadrants), 0);
+}
+#endif
+
+HELPER real large_sin(real x)
+{
+    return __large_angle_sine(x, x < 0 ? 2 : 0);
+}
+
+HELPER real large_cos(real x)
+{
+    return __large_angle_sine(x, 1);
+}
+
+HELPER real large_tan(real x)
+{
+    return large_sin(x) / large_cos(x);
+}
+
 #define PERIODIC(name) \
-    SLOW_PATH __attribute__((const)) real rare_##name(real x) \
-    { \
-        return libclc_##name(x); \
-    } \
-    BUILTIN real name(real x) \
-    { \
-        return RARELY(magnitude(x) >= REDUCTION_LIMIT) ? rare_##name(x) : name##_of(reduce(x), x); \
-    }
+    ONE_LINE(real, name, (real x), RARELY(magnitude(x) >= REDUCTION_LIMIT) ? large_##name(x) : name##_of(reduce(x), x))
 
 PERIODIC(sin)
 PERIODIC(cos)
@@ -79,8 +109,8 @@ BUILTIN real sincos(real x, real *cosine)
     struct angle angle = reduce(x);
     real sine = sin_of(angle, x), other = cos_of(angle, x);
     if (RARELY(magnitude(x) >= REDUCTION_LIMIT)) {
-        sine = rare_sin(x);
-        other = rare_cos(x);
+        sine = large_sin(x);
+        other = large_cos(x);
     }
     *cosine = other;
     return sine;
