@@ -144,7 +144,10 @@ def test_vector_relations_give_masks_that_select_takes(real, integer):
         f"({integer}3)-any(isinf(x))": np.repeat(np.isinf(x).reshape(-1, 3).any(axis=1), 3),
         f"({integer}3)-all(isfinite(x))": np.repeat(np.isfinite(x).reshape(-1, 3).all(axis=1), 3),
     }
-    expressions = [(real, f"select(x, y, isless(x, y) ^ ({integer})1)"), *((integer, relation) for relation in relations)]
+    expressions = [
+        (real, f"select(x, y, isless(x, y) ^ ({integer})1)"),
+        *((integer, relation) for relation in relations),
+    ]
     selected, *results = apply_all(expressions, x, y, width=3)
     assert_same_reals(selected, np.where(x < y, y, x), x, y)
     for (relation, expected), actual in zip(relations.items(), results, strict=True):

@@ -135,8 +135,9 @@ bool signature_parse(const char *symbol, struct signature *signature)
     if (strcmp(parser.rest, "v") == 0)
         return true;
     do {
-        if (signature->count == MAX_PARAMETERS || !parse_type(&parser, 0, &signature->parameters[signature->count++]))
+        if (signature->count == MAX_PARAMETERS || !parse_type(&parser, 0, &signature->parameters[signature->count]))
             return false;
+        signature->count++;
     } while (*parser.rest);
     return true;
 }
