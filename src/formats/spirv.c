@@ -7,13 +7,19 @@ enum { MAGIC = 0x07230203, HEADER_WORDS = 5, DECORATION_SPEC_ID = 1 };
 
 enum opcode {
     OP_MEMORY_MODEL = 14,
+    OP_TYPE_BOOL = 20,
     OP_TYPE_INT = 21,
     OP_TYPE_FLOAT = 22,
+    OP_CONSTANT_FALSE = 42,
+    OP_CONSTANT = 43,
+    OP_CONSTANT_NULL = 46,
     OP_SPEC_CONSTANT_TRUE = 48,
     OP_SPEC_CONSTANT_FALSE = 49,
     OP_SPEC_CONSTANT = 50,
     OP_FUNCTION = 54,
     OP_DECORATE = 71,
+    OP_DECORATE_STRING = 5632,
+    OP_MEMBER_DECORATE_STRING = 5633,
 };
 
 static uint32_t length_of(const uint32_t *instruction)
@@ -53,12 +59,12 @@ static uint32_t *next_declaration(const struct bytes *module, uint32_t *previous
     return (char *)next < module->data + module->size && opcode_of(next) != OP_FUNCTION ? next : NULL;
 }
 
-/* An instruction of at least three words with an opcode in that range, whose word at `position` is `id`. */
-static uint32_t *find_definition(const struct bytes *module, enum opcode first, enum opcode last, int position,
+/* An instruction with an opcode in that range, whose word at `position` is `id`. */
+static uint32_t *find_definition(const struct bytes *module, enum opcode first, enum opcode last, uint32_t position,
                                  uint32_t id)
 {
     for (uint32_t *at = NULL; (at = next_declaration(module, at));)
-        if (opcode_of(at) >= first && opcode_of(at) <= last && length_of(at) >= 3 && at[position] == id)
+        if (opcode_of(at) >= first && opcode_of(at) <= last && length_of(at) > position && at[position] == id)
             return at;
     return NULL;
 }
@@ -73,7 +79,7 @@ static size_t next_constant(const struct bytes *module, uint32_t spec_id, uint32
         if (!*constant || opcode_of(*constant) != OP_SPEC_CONSTANT)
             return *constant ? 1 : 0;
         const uint32_t *type = find_definition(module, OP_TYPE_INT, OP_TYPE_FLOAT, 1, (*constant)[1]);
-        size_t size = type ? type[2] / 8 : 0;
+        size_t size = type && length_of(type) > 2 ? type[2] / 8 : 0;
         return length_of(*constant) == 3 + (size + 3) / 4 ? size : 0;
     }
     return 0;
@@ -97,5 +103,35 @@ void spirv_set_constant(struct bytes *module, uint32_t spec_id, const void *valu
             constant[3] = 0;
             memcpy(&constant[3], value, size);
         }
+    }
+}
+
+static void append_instruction(struct bytes *out, enum opcode opcode, const uint32_t *operands, uint32_t count)
+{
+    bytes_append(out, &(uint32_t){(count + 1) << 16 | opcode}, sizeof(uint32_t));
+    bytes_append(out, operands, count * sizeof *operands);
+}
+
+static bool append_scalar_zero(const struct bytes *module, const uint32_t *null, struct bytes *out)
+{
+    const uint32_t *type = find_definition(module, OP_TYPE_BOOL, OP_TYPE_FLOAT, 1, null[1]);
+    const uint32_t operands[4] = {null[1], null[2]};
+    if (type && opcode_of(type) == OP_TYPE_BOOL)
+        append_instruction(out, OP_CONSTANT_FALSE, operands, 2);
+    else if (type)
+        append_instruction(out, OP_CONSTANT, operands, type[2] > 32 ? 4 : 3);
+    return type != NULL;
+}
+
+void spirv_simplify(const struct bytes *module, struct bytes *out)
+{
+    const uint32_t *at = (const uint32_t *)module->data;
+    bytes_append(out, at, HEADER_WORDS * sizeof *at);
+    for (at += HEADER_WORDS; (const char *)at < module->data + module->size; at += length_of(at)) {
+        uint32_t opcode = opcode_of(at);
+        bool replaced = opcode == OP_DECORATE_STRING || opcode == OP_MEMBER_DECORATE_STRING ||
+                        (opcode == OP_CONSTANT_NULL && append_scalar_zero(module, at, out));
+        if (!replaced)
+            bytes_append(out, at, length_of(at) * sizeof *at);
     }
 }

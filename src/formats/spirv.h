@@ -1,4 +1,4 @@
-/* As much of SPIR-V's binary form as the library needs: its framing, and specialisation constants. */
+/* As much of SPIR-V's binary form as Weft needs: its framing, specialisation constants and a few rewrites. */
 #pragma once
 
 #include "util/bytes.h"
@@ -11,3 +11,6 @@ const char *spirv_prepare(struct bytes *module);
 size_t spirv_constant_size(const struct bytes *module, uint32_t spec_id);
 /* Makes `value`, of that size, the default of each constant with this SpecId. */
 void spirv_set_constant(struct bytes *module, uint32_t spec_id, const void *value);
+
+/* Appends a module that does the same as this valid one, without some forms that older translators abort on. */
+void spirv_simplify(const struct bytes *module, struct bytes *out);

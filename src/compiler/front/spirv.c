@@ -4,6 +4,7 @@
 #include "compiler/front/tool.h"
 #include "compiler/guard.h"
 #include "compiler/shim/module.h"
+#include "formats/spirv.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm/Config/llvm-config.h>
@@ -48,7 +49,7 @@ static const char *find_translator(void)
 
 static bool run_tools(struct span spirv, struct bytes *bitcode, struct bytes *log)
 {
-    struct bytes validator = {0}, ignored = {0};
+    struct bytes validator = {0}, ignored = {0}, module = {0}, simpler = {0};
     const char *translator = find_translator();
     bool present = translator && tool_find("spirv-val", &validator);
     if (!present)
@@ -58,8 +59,16 @@ static bool run_tools(struct span spirv, struct bytes *bitcode, struct bytes *lo
     const char *translate[] = {
         translator, "-r", "--spirv-target-env=CL2.0", "--spirv-gen-kernel-arg-name-md", "/proc/self/fd/0", "-o",
         "-",        NULL};
-    bool done = present && tool_run((const char *[]){validator.data, "-", NULL}, spirv, &ignored, log) &&
-                tool_run(translate, spirv, bitcode, log);
+    bool done = present && tool_run((const char *[]){validator.data, "-", NULL}, spirv, &ignored, log);
+    if (done) {
+        /* The copy is aligned. */
+        bytes_append(&module, spirv.data, spirv.size);
+        guard_bytes(&module);
+        spirv_simplify(&module, &simpler);
+        done = tool_run(translate, guard_bytes(&simpler), bitcode, log);
+    }
+    bytes_free(&module);
+    bytes_free(&simpler);
     bytes_free(&validator);
     bytes_free(&ignored);
     return done;
