@@ -6,7 +6,7 @@
 // clang-format off
 #define API(name, major, minor, patch) {#name, CL_MAKE_VERSION(major, minor, patch), CAPABILITY_API_EXTENSION}
 #define LANGUAGE_AT(name, major, minor) {#name, CL_MAKE_VERSION(major, minor, 0), CAPABILITY_LANGUAGE_EXTENSION}
-#define LANGUAGE(name) LANGUAGE_AT(name, 1, 0)
+#define LANGUAGE(name) {#name, CL_MAKE_VERSION(1, 0, 0), CAPABILITY_LANGUAGE_EXTENSION}
 #define FEATURE(name) {"__opencl_c_" #name, CL_MAKE_VERSION(3, 0, 0), CAPABILITY_FEATURE}
 // clang-format on
 
