@@ -87,9 +87,19 @@ static void describe_device(const struct language_target *target, unsigned langu
         bytes_printf(prelude, "#undef __OPENCL_C_VERSION__\n#define __OPENCL_C_VERSION__ %u\n", language);
 }
 
-/* The user's macros come last, so that they cannot upset the headers. */
-static void append_headers(struct bytes *prelude, const struct options *options)
+/* Declaring Intel's functions costs a fifth of a small build, so a source that cannot name one is spared it. */
+static bool may_name_intel_functions(struct span source, const struct options *options)
 {
+    return memmem(source.data, source.size, "intel_", strlen("intel_")) ||
+           memmem(source.data, source.size, "include", strlen("include")) ||
+           strstr(guard_bytes(&options->macros).data, "intel_");
+}
+
+/* The user's macros come last, so that they cannot upset the headers. */
+static void append_headers(struct bytes *prelude, struct span source, const struct options *options)
+{
+    if (may_name_intel_functions(source, options))
+        bytes_printf(prelude, "#define __WEFT_INTEL_FUNCTIONS\n");
     bytes_printf(prelude, "# 1 \"<opencl-c-base.h>\" 3\n");
     bytes_append(prelude, base_header, strlen(base_header));
     bytes_printf(prelude, "\n# 1 \"<weft.h>\" 3\n");
@@ -102,7 +112,7 @@ static LLVMModuleRef run_clang(LLVMContextRef context, struct clang_job job, con
 {
     struct bytes extensions = {0}, prelude = {0}, included = {0};
     describe_device(target, options->language, &extensions, &prelude);
-    append_headers(&prelude, options);
+    append_headers(&prelude, job.source, options);
     char language[32];
     snprintf(language, sizeof language, "-cl-std=CL%u.%u", options->language / 100,
              options->language > 300 ? 0 : options->language / 10 % 10);

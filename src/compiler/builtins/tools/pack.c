@@ -112,9 +112,20 @@ static void add_member(struct packer *packer, LLVMMemoryBufferRef bitcode, const
     LLVMDisposeModule(module);
 }
 
+/* Their `noinline` was only for the library's own compilation. Slow paths keep it. */
+static void release_shared_helpers(LLVMModuleRef module)
+{
+    unsigned cold = LLVMGetEnumAttributeKindForName("cold", strlen("cold"));
+    unsigned noinline = LLVMGetEnumAttributeKindForName("noinline", strlen("noinline"));
+    for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))
+        if (!LLVMGetEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, cold))
+            LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, noinline);
+}
+
 /* Consumes `module`. */
 static void add_module(struct packer *packer, LLVMModuleRef module)
 {
+    release_shared_helpers(module);
     LLVMMemoryBufferRef bitcode = LLVMWriteBitcodeToMemoryBuffer(module);
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function)) {
         struct key own_key = symbol_key(name_of(function));
