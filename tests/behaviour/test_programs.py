@@ -52,10 +52,10 @@ def test_each_language_version_names_itself():
 
 
 def test_pragmas_of_the_extensions_raise_no_warning():
-    source = "#pragma OPENCL EXTENSION {} : enable\n" + VALUE
+    source = "#pragma OPENCL EXTENSION NAME : enable\n" + VALUE
     for name in ["cl_khr_fp64", "cl_khr_subgroup_ballot", "cl_intel_required_subgroup_size"]:
-        assert value_of(source.format(name), "-DVALUE=1 -Werror") == 1
-    assert "cl_khr_absent" in failure(source.format("cl_khr_absent"), "-DVALUE=1 -Werror")
+        assert value_of(source.replace("NAME", name), "-DVALUE=1 -Werror") == 1
+    assert "cl_khr_absent" in failure(source.replace("NAME", "cl_khr_absent"), "-DVALUE=1 -Werror")
 
 
 def test_log_points_at_the_line():
