@@ -170,8 +170,11 @@ HELPER uint4 decode_unsigned(image_pointer image, uint4 words)
     return channel_widths(image) == 0 ? (uint4)(0, 0, 0, 1) : spread_channels(image, words) & channel_masks(image);
 }
 
+/* SPIR-V's integers have no sign, so its reads and writes of unsigned images arrive as the signed ones. */
 HELPER int4 decode_signed(image_pointer image, uint4 words)
 {
+    if (texel_encoding(image) == TEXEL_UNSIGNED)
+        return as_int4(decode_unsigned(image, words));
     return channel_widths(image) == 0 ? (int4)(0, 0, 0, 1) : extend_sign(image, spread_channels(image, words));
 }
 
@@ -210,6 +213,8 @@ HELPER uint4 encode(image_pointer image, uint4 color)
 
 HELPER uint4 encode(image_pointer image, int4 color)
 {
+    if (texel_encoding(image) == TEXEL_UNSIGNED)
+        return encode(image, as_uint4(color));
     int4 high = as_int4(channel_masks(image) >> 1);
     return as_uint4(__builtin_elementwise_max(__builtin_elementwise_min(color, high), ~high));
 }
