@@ -18,8 +18,8 @@ static void assert_state(const struct session *session, cl_program program, cl_b
 {
     cl_build_status own_status;
     cl_program_binary_type own_type;
-    assert_success(clGetProgramBuildInfo(program, session->device, CL_PROGRAM_BUILD_STATUS, sizeof own_status,
-                                         &own_status, NULL));
+    assert_success(
+        clGetProgramBuildInfo(program, session->device, CL_PROGRAM_BUILD_STATUS, sizeof own_status, &own_status, NULL));
     assert_success(
         clGetProgramBuildInfo(program, session->device, CL_PROGRAM_BINARY_TYPE, sizeof own_type, &own_type, NULL));
     assert_int_equal(own_status, status);

@@ -59,7 +59,9 @@ def test_pragmas_of_the_extensions_raise_no_warning():
 
 
 def test_log_points_at_the_line():
-    assert "<source>:3:5: error: use of undeclared identifier 'missing'" in failure("kernel void k() {\n\n    missing;}")
+    assert "<source>:3:5: error: use of undeclared identifier 'missing'" in failure(
+        "kernel void k() {\n\n    missing;}"
+    )
 
 
 def test_what_cannot_run_fails_in_the_build():
@@ -208,6 +210,8 @@ def test_arguments_and_attributes_are_described():
 
 
 def test_debugging_options_change_no_result():
-    source = "int f(int x) { return x * x; } kernel void k(global int *out) { out[get_global_id(0)] = f(get_global_id(0)); }"
+    source = (
+        "int f(int x) { return x * x; } kernel void k(global int *out) { out[get_global_id(0)] = f(get_global_id(0)); }"
+    )
     for options in ["-g", "-cl-opt-disable", "-g -cl-opt-disable"]:
         assert launch(build(source, options).k, (37,), None, unset(37)).tolist() == [i * i for i in range(37)]

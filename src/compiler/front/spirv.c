@@ -1,10 +1,10 @@
 /* Reads SPIR-V through Khronos' validator and translator. They run as programs, since the translator is tied to a
  * version of LLVM, and LLVM reads the bitcode of every earlier one. */
+#include "formats/spirv.h"
 #include "compiler/front/passes.h"
 #include "compiler/front/tool.h"
 #include "compiler/guard.h"
 #include "compiler/shim/module.h"
-#include "formats/spirv.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm/Config/llvm-config.h>
