@@ -83,7 +83,7 @@ static void measure_builds(cl_kernel kernel, int salt)
     printf("next_build_ms %g\n", median(samples, 5) * 1e3);
     for (int i = 0; i < 5; i++) {
         double start = now();
-        launch(kernel, (size_t)(24 + 8 * i) * 4, (size_t)(24 + 8 * i));
+        launch(kernel, (24 + 8 * (size_t)i) * 4, 24 + 8 * (size_t)i);
         CHECK(clFinish(queue));
         samples[i] = now() - start;
     }

@@ -6,8 +6,6 @@ if(NOT CMOCKA_LIBRARY)
     return()
 endif()
 
-add_custom_target(weft-tests)
-
 function(weft_test_programs folder)
     file(GLOB files CONFIGURE_DEPENDS ${folder}/*.c)
     foreach(file IN LISTS files)
@@ -16,9 +14,8 @@ function(weft_test_programs folder)
         set_target_properties(${folder}-${name} PROPERTIES
             OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
         target_link_libraries(${folder}-${name} PRIVATE ${ARGN} ${CMOCKA_LIBRARY} m pthread ${CMAKE_DL_LIBS})
-        add_dependencies(weft-tests ${folder}-${name})
     endforeach()
 endfunction()
 
-weft_test_programs(unit $<TARGET_NAME_IF_EXISTS:weft-runtime> weft-common)
+weft_test_programs(unit weft-runtime)
 weft_test_programs(api OpenCL)

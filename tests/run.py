@@ -117,7 +117,7 @@ def python(name: str, arguments: str) -> Iterator[Runner]:
 KINDS: dict[str, Callable[[], Iterator[Runner]]] = {
     "unit": lambda: c_programs(("unit",)),
     "api": lambda: c_programs(("api",)),
-    "behaviour": lambda: python("tests/behaviour", f"-m pytest -q -n {min(CORES, 8)}"),
+    "behaviour": lambda: python("pytest", f"-m pytest -q -n {min(CORES, 8)}"),
     "generated": lambda: python("tests/generated", f"-m generated --seeds {GENERATED_KERNELS} --rotate 2"),
     "piglit": lambda: python("piglit's sample", "tests/outside/piglit.py --sample"),
     "asan": lambda: sanitized("asan", "address,undefined"),
