@@ -48,6 +48,7 @@ list(TRANSFORM clang_libraries PREPEND clang)
 set(targets X86 AArch64 NVPTX)
 weft_llvm_config(llvm_libraries --link-static --libs ${targets} coverage dtlto frontenddriver frontendhlsl
                  frontendopenmp lto option passes)
+list(FILTER llvm_libraries EXCLUDE REGEX Polly)
 target_link_libraries(weft-compile PRIVATE ${clang_libraries} ${llvm_libraries})
 # Without relocations and shared libraries, the process has nothing to do before `main` but LLVM's constructors.
 target_link_options(weft-compile PRIVATE -no-pie -static-libstdc++ -static-libgcc LINKER:--gc-sections,--strip-debug)
