@@ -16,8 +16,8 @@ enum argument_kind {
 
 struct argument_info {
     enum argument_kind kind;
-    uint32_t offset, size; /* in the argument block; the offset has the alignment of the type */
-    bool may_write;        /* false if the kernel is proven not to write through it */
+    uint32_t offset, size;                     /* in the argument block; the offset has the alignment of the type */
+    bool may_write;                            /* false if the kernel is proven not to write through it */
     uint32_t access_qualifier, type_qualifier; /* as clGetKernelArgInfo gives them */
     const char *name, *type_name;
 };

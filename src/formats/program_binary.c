@@ -65,8 +65,8 @@ void kernel_info_write(struct bytes *out, const struct kernel_info *kernel)
     bytes_append_u32(out, kernel->sub_group_size);
     bytes_append_u64(out, kernel->local_bytes);
     bytes_append_u64(out, kernel->private_bytes);
-    bytes_append_u32(out,
-                     (kernel->needs_uniform_groups ? FLAG_UNIFORM_GROUPS : 0) | (kernel->uses_printf ? FLAG_PRINTF : 0));
+    bytes_append_u32(out, (kernel->needs_uniform_groups ? FLAG_UNIFORM_GROUPS : 0) |
+                              (kernel->uses_printf ? FLAG_PRINTF : 0));
     bytes_append_u32(out, kernel->argument_bytes);
     bytes_append_u32(out, kernel->argument_count);
     for (uint32_t i = 0; i < kernel->argument_count; i++) {
