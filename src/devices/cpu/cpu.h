@@ -29,7 +29,7 @@ struct cpu_work {
 
 /* How one kind of command runs. */
 struct work_kind {
-    /* Sets the job's `units` and `least_chunk`. Sets `*brief` if it is not worth involving another thread. */
+    /* Sets the job's `units`. Sets `*brief` if it is not worth involving another thread. */
     cl_int (*begin)(struct command *command, bool *brief);
     /* Does `count` units from `first` on. Several threads call it at once. False if resources ran out. */
     bool (*run)(struct command *command, uint64_t first, uint64_t count);

@@ -102,7 +102,7 @@ static void submit(cl_device_id device, struct command *command)
 
 static cl_int begin_native(struct command *command, bool *brief)
 {
-    cpu_work_of(command)->job = (struct job){.units = 1, .least_chunk = 1};
+    cpu_work_of(command)->job.units = 1;
     *brief = false;
     return CL_SUCCESS;
 }

@@ -112,7 +112,7 @@ static cl_int begin(struct command *command, bool *brief)
         REQUIRE(geometry->printf_buffer = malloc(PRINTF_BUFFER_BYTES), CL_OUT_OF_RESOURCES, "no memory for printf");
         printf_buffer_init(geometry->printf_buffer, PRINTF_BUFFER_BYTES);
     }
-    cpu_work_of(command)->job = (struct job){.units = product(geometry->group_count), .least_chunk = 1};
+    cpu_work_of(command)->job.units = product(geometry->group_count);
     *brief = kernel->brief_streak >= STREAK_TO_TRUST && product(geometry->global_size) <= kernel->brief_items &&
              !may_share_live_memory(command);
     return CL_SUCCESS;

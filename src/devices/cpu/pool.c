@@ -105,7 +105,7 @@ static void unlock_and_wake(struct pool *pool, struct wakes wakes)
 /* Without memory for shares, the job runs on one thread. */
 static void divide(struct job *job, unsigned seats)
 {
-    job->chunk_units = max_u64(job->least_chunk, divide_up(job->units, (uint64_t)seats * CHUNKS_PER_SHARE));
+    job->chunk_units = divide_up(job->units, (uint64_t)seats * CHUNKS_PER_SHARE);
     uint64_t chunks = divide_up(job->units, job->chunk_units);
     job->width = (unsigned)min_u64(seats, chunks);
     job->shares = job->width > 1 ? aligned_alloc(CACHE_LINE_PAIR, job->width * sizeof *job->shares) : NULL;
@@ -127,7 +127,7 @@ static void close_job(struct pool *pool, struct job *job)
 
 bool pool_submit(struct pool *pool, struct job *job)
 {
-    *job = (struct job){.functions = job->functions, .units = job->units, .least_chunk = job->least_chunk};
+    *job = (struct job){.functions = job->functions, .units = job->units};
     divide(job, pool->seats);
     job->vacancies = job->width;
     pthread_mutex_lock(&pool->lock);

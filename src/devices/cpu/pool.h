@@ -26,8 +26,7 @@ struct job_functions {
 
 struct job {
     const struct job_functions *functions;
-    uint64_t units;       /* at least 1 */
-    uint64_t least_chunk; /* fewer units than this are not worth moving to another thread */
+    uint64_t units; /* at least 1 */
 
     /* For `end`. */
     uint64_t nanoseconds; /* summed over the threads */

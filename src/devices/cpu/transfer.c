@@ -20,7 +20,7 @@ static uint64_t box_bytes(struct box box)
 static cl_int begin(struct command *command, bool *brief)
 {
     struct box box = command->transfer.box;
-    cpu_work_of(command)->job = (struct job){.units = divide_up(box_bytes(box), UNIT_BYTES), .least_chunk = 1};
+    cpu_work_of(command)->job.units = divide_up(box_bytes(box), UNIT_BYTES);
     *brief = box_bytes(box) <= BRIEF_BYTES && box.rows * box.slices <= BRIEF_ROWS;
     return CL_SUCCESS;
 }
