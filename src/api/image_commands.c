@@ -83,20 +83,20 @@ static cl_int transfer(cl_command_type type, cl_command_queue queue, cl_mem imag
     return queue_submit_blocking(queue, copy_window(type, writes, window, host), blocking, waits, event);
 }
 
-cl_int clEnqueueReadImage(cl_command_queue queue, cl_mem image, cl_bool blocking, const size_t *origin,
-                          const size_t *region, size_t row_pitch, size_t slice_pitch, void *pointer, cl_uint wait_count,
-                          const cl_event *wait_list, cl_event *event)
+cl_int clEnqueueReadImage(cl_command_queue command_queue, cl_mem image, cl_bool blocking_read, const size_t *origin,
+                          const size_t *region, size_t row_pitch, size_t slice_pitch, void *ptr,
+                          cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event)
 {
-    return transfer(CL_COMMAND_READ_IMAGE, queue, image, blocking, origin, region, row_pitch, slice_pitch, pointer,
-                    (struct waits){wait_count, wait_list}, event);
+    return transfer(CL_COMMAND_READ_IMAGE, command_queue, image, blocking_read, origin, region, row_pitch, slice_pitch,
+                    ptr, (struct waits){num_events_in_wait_list, event_wait_list}, event);
 }
 
-cl_int clEnqueueWriteImage(cl_command_queue queue, cl_mem image, cl_bool blocking, const size_t *origin,
-                           const size_t *region, size_t row_pitch, size_t slice_pitch, const void *pointer,
-                           cl_uint wait_count, const cl_event *wait_list, cl_event *event)
+cl_int clEnqueueWriteImage(cl_command_queue command_queue, cl_mem image, cl_bool blocking_write, const size_t *origin,
+                           const size_t *region, size_t input_row_pitch, size_t input_slice_pitch, const void *ptr,
+                           cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event)
 {
-    return transfer(CL_COMMAND_WRITE_IMAGE, queue, image, blocking, origin, region, row_pitch, slice_pitch, pointer,
-                    (struct waits){wait_count, wait_list}, event);
+    return transfer(CL_COMMAND_WRITE_IMAGE, command_queue, image, blocking_write, origin, region, input_row_pitch,
+                    input_slice_pitch, ptr, (struct waits){num_events_in_wait_list, event_wait_list}, event);
 }
 
 static bool regions_overlap(const size_t *first, const size_t *second, const size_t *region)
@@ -163,47 +163,48 @@ cl_int make_fill_image(cl_command_queue queue, cl_mem image, const void *color, 
     return CL_SUCCESS;
 }
 
-cl_int clEnqueueCopyImage(cl_command_queue queue, cl_mem source, cl_mem target, const size_t *source_origin,
-                          const size_t *target_origin, const size_t *region, cl_uint wait_count,
-                          const cl_event *wait_list, cl_event *event)
+cl_int clEnqueueCopyImage(cl_command_queue command_queue, cl_mem src_image, cl_mem dst_image, const size_t *src_origin,
+                          const size_t *dst_origin, const size_t *region, cl_uint num_events_in_wait_list,
+                          const cl_event *event_wait_list, cl_event *event)
 {
-    struct waits waits = {wait_count, wait_list};
+    struct waits waits = {num_events_in_wait_list, event_wait_list};
     struct command *command = NULL;
-    TRY(check_enqueue(queue, waits));
-    TRY(make_copy_image(queue, source, target, source_origin, target_origin, region, &command));
-    return queue_submit(queue, command, waits, event);
+    TRY(check_enqueue(command_queue, waits));
+    TRY(make_copy_image(command_queue, src_image, dst_image, src_origin, dst_origin, region, &command));
+    return queue_submit(command_queue, command, waits, event);
 }
 
-cl_int clEnqueueCopyImageToBuffer(cl_command_queue queue, cl_mem image, cl_mem buffer, const size_t *origin,
-                                  const size_t *region, size_t offset, cl_uint wait_count, const cl_event *wait_list,
-                                  cl_event *event)
+cl_int clEnqueueCopyImageToBuffer(cl_command_queue command_queue, cl_mem src_image, cl_mem dst_buffer,
+                                  const size_t *src_origin, const size_t *region, size_t dst_offset,
+                                  cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event)
 {
-    struct waits waits = {wait_count, wait_list};
+    struct waits waits = {num_events_in_wait_list, event_wait_list};
     struct command *command = NULL;
-    TRY(check_enqueue(queue, waits));
-    TRY(make_copy_image_to_buffer(queue, image, buffer, origin, region, offset, &command));
-    return queue_submit(queue, command, waits, event);
+    TRY(check_enqueue(command_queue, waits));
+    TRY(make_copy_image_to_buffer(command_queue, src_image, dst_buffer, src_origin, region, dst_offset, &command));
+    return queue_submit(command_queue, command, waits, event);
 }
 
-cl_int clEnqueueCopyBufferToImage(cl_command_queue queue, cl_mem buffer, cl_mem image, size_t offset,
-                                  const size_t *origin, const size_t *region, cl_uint wait_count,
-                                  const cl_event *wait_list, cl_event *event)
+cl_int clEnqueueCopyBufferToImage(cl_command_queue command_queue, cl_mem src_buffer, cl_mem dst_image,
+                                  size_t src_offset, const size_t *dst_origin, const size_t *region,
+                                  cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event)
 {
-    struct waits waits = {wait_count, wait_list};
+    struct waits waits = {num_events_in_wait_list, event_wait_list};
     struct command *command = NULL;
-    TRY(check_enqueue(queue, waits));
-    TRY(make_copy_buffer_to_image(queue, buffer, image, offset, origin, region, &command));
-    return queue_submit(queue, command, waits, event);
+    TRY(check_enqueue(command_queue, waits));
+    TRY(make_copy_buffer_to_image(command_queue, src_buffer, dst_image, src_offset, dst_origin, region, &command));
+    return queue_submit(command_queue, command, waits, event);
 }
 
-cl_int clEnqueueFillImage(cl_command_queue queue, cl_mem image, const void *color, const size_t *origin,
-                          const size_t *region, cl_uint wait_count, const cl_event *wait_list, cl_event *event)
+cl_int clEnqueueFillImage(cl_command_queue command_queue, cl_mem image, const void *fill_color, const size_t *origin,
+                          const size_t *region, cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                          cl_event *event)
 {
-    struct waits waits = {wait_count, wait_list};
+    struct waits waits = {num_events_in_wait_list, event_wait_list};
     struct command *command = NULL;
-    TRY(check_enqueue(queue, waits));
-    TRY(make_fill_image(queue, image, color, origin, region, &command));
-    return queue_submit(queue, command, waits, event);
+    TRY(check_enqueue(command_queue, waits));
+    TRY(make_fill_image(command_queue, image, fill_color, origin, region, &command));
+    return queue_submit(command_queue, command, waits, event);
 }
 
 static cl_int map_image(cl_command_queue queue, cl_mem image, bool blocking, cl_map_flags flags, const size_t *origin,
@@ -223,12 +224,14 @@ static cl_int map_image(cl_command_queue queue, cl_mem image, bool blocking, cl_
     return CL_SUCCESS;
 }
 
-void *clEnqueueMapImage(cl_command_queue queue, cl_mem image, cl_bool blocking, cl_map_flags flags,
-                        const size_t *origin, const size_t *region, size_t *row_pitch, size_t *slice_pitch,
-                        cl_uint wait_count, const cl_event *wait_list, cl_event *event, cl_int *errcode_ret)
+void *clEnqueueMapImage(cl_command_queue command_queue, cl_mem image, cl_bool blocking_map, cl_map_flags map_flags,
+                        const size_t *origin, const size_t *region, size_t *image_row_pitch, size_t *image_slice_pitch,
+                        cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event,
+                        cl_int *errcode_ret)
 {
     void *pointer = NULL;
-    set_error(errcode_ret, map_image(queue, image, blocking, flags, origin, region, row_pitch, slice_pitch,
-                                     (struct waits){wait_count, wait_list}, event, &pointer));
+    set_error(errcode_ret,
+              map_image(command_queue, image, blocking_map, map_flags, origin, region, image_row_pitch,
+                        image_slice_pitch, (struct waits){num_events_in_wait_list, event_wait_list}, event, &pointer));
     return pointer;
 }

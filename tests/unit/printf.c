@@ -50,7 +50,8 @@ static void test_a_damaged_byte_gives_bounded_text(void **state)
             memcpy(copy, buffer.data, buffer.size);
             copy[position] = (char)value;
             printf_buffer_format(copy, buffer.size, &text);
-            assert_in_range(text.size, 0, 100);
+            /* One byte can make a width of two digits, for each of two elements. */
+            assert_in_range(text.size, 0, 2 * 99 + buffer.size);
             bytes_free(&text);
         }
     }
