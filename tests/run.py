@@ -22,7 +22,8 @@ BUILD = ROOT / "build"
 CORES = len(os.sched_getaffinity(0))
 GENERATED_KERNELS = 300
 SANITIZER_SETTINGS = {
-    "ASAN_OPTIONS": "allocator_may_return_null=1",
+    # GCC 12's ASan misreads the thread-local storage of a loaded library, and its leak check then crashes.
+    "ASAN_OPTIONS": "allocator_may_return_null=1 intercept_tls_get_addr=0",
     "UBSAN_OPTIONS": "print_stacktrace=1",
     "TSAN_OPTIONS": "allocator_may_return_null=1 die_after_fork=0",
 }

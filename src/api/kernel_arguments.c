@@ -54,7 +54,8 @@ static bool image_suits_type(cl_mem image, const char *name)
 static cl_int set_image(cl_kernel kernel, cl_uint index, cl_mem image)
 {
     const struct argument_info *declared = &kernel->info->arguments[index];
-    TRY(check_memory(kernel->context, image));
+    TRY(check_handle(image, OBJECT_MEMORY));
+    REQUIRE(image->context == kernel->context, CL_INVALID_CONTEXT, "the image belongs to another context");
     REQUIRE(image_suits_type(image, declared->type_name), CL_INVALID_MEM_OBJECT,
             "argument %u needs an image of type %s", index, declared->type_name);
     REQUIRE(!(declared->access_qualifier == CL_KERNEL_ARG_ACCESS_READ_ONLY && image->flags & CL_MEM_WRITE_ONLY) &&

@@ -171,7 +171,7 @@ static void test_large_buffers_that_reuse_freed_storage_stay_apart(void **state)
     struct session *session = *state;
     enum { COUNT = 12, SIZE = (2 << 20) + 5 };
     cl_mem buffers[COUNT] = {0};
-    for (unsigned char round = 0; round < 5 * COUNT; round++) {
+    for (int round = 0; round < 5 * COUNT; round++) {
         cl_mem *buffer = &buffers[round % COUNT];
         if (*buffer) {
             unsigned char ends[2];

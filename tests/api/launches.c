@@ -145,6 +145,23 @@ static void test_a_kernel_that_was_brief_may_wait_for_the_host(void **state)
     assert_success(clReleaseKernel(kernel));
 }
 
+static void test_a_kernel_that_was_brief_and_turns_slow_runs_each_item_once(void **state)
+{
+    struct session *session = *state;
+    cl_kernel kernel =
+        build_kernel(session,
+                     "kernel void k(global int *n, int rounds) { volatile int i = 0; while (i < rounds) i++;"
+                     "  if (rounds) atomic_add(n, get_global_id(0) + 1); }",
+                     "");
+    cl_mem buffer = set_new_buffer(session, kernel, 4);
+    for (int i = 0; i <= MANY_LAUNCHES; i++) {
+        assert_success(clSetKernelArg(kernel, 1, 4, &(cl_int){i == MANY_LAUNCHES ? 100000 : 0}));
+        launch(session, kernel, 64);
+        assert_success(clFinish(session->queue));
+    }
+    assert_int_equal(first_result(session, kernel, buffer), 64 * 65 / 2);
+}
+
 static void test_each_program_has_its_own_code_and_variables(void **state)
 {
     struct session *session = *state;
@@ -199,6 +216,7 @@ int main(void)
         session_test(test_the_rounding_mode_of_the_host_and_of_kernels_stay_apart),
         session_test(test_large_private_arrays_need_no_large_stack),
         session_test(test_a_kernel_that_was_brief_may_wait_for_the_host),
+        session_test(test_a_kernel_that_was_brief_and_turns_slow_runs_each_item_once),
         session_test(test_each_program_has_its_own_code_and_variables),
         session_test(test_sub_devices_have_cores_of_their_own),
     };

@@ -25,7 +25,11 @@ struct cpu_work {
     struct job job;
     const struct work_kind *kind;
     uint64_t cache_bytes;
+    uint64_t first_unit; /* the job has the units from this one on */
 };
+
+/* Handing work to other threads costs about this much when they sleep. */
+enum { BRIEF_NANOSECONDS = 10000 };
 
 /* How one kind of command runs. */
 struct work_kind {

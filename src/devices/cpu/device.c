@@ -12,6 +12,8 @@
 /* Kernels keep their arrays in the arena, but spills and the C library need a stack. */
 enum { STACK_BYTES_TO_RUN_KERNELS = 1 << 20 };
 
+enum { TRIAL_FRACTION = 32 };
+
 _Static_assert(sizeof(struct cpu_work) <= sizeof((struct command *)0)->device_state, "the work must fit the command");
 
 /* Constant once discovery is over. */
@@ -137,7 +139,8 @@ static void begin_job(struct job *job)
 
 static bool run_job(struct job *job, uint64_t first, uint64_t count)
 {
-    return cpu_work_of(command_of(job))->kind->run(command_of(job), first, count);
+    const struct cpu_work *work = cpu_work_of(command_of(job));
+    return work->kind->run(command_of(job), work->first_unit + first, count);
 }
 
 static void end_job(struct job *job)
@@ -149,6 +152,30 @@ static void end_job(struct job *job)
 static bool may_borrow_thread(cl_device_id device)
 {
     return !device->parent && thread_stack_left() >= STACK_BYTES_TO_RUN_KERNELS;
+}
+
+/* A launch is only expected to be brief, so a small part of it goes first. If that is slow, the rest is left for the
+ * pool and the status is CL_RUNNING. */
+static cl_int run_on_the_spot(struct command *command)
+{
+    struct cpu_work *work = cpu_work_of(command);
+    uint64_t units = work->job.units, trial = divide_up(units, TRIAL_FRACTION);
+    if (command->event.profiled)
+        command_mark_running(command);
+    if (command->kind != COMMAND_KERNEL)
+        return end_work(command, work->kind->run(command, 0, units), 0);
+
+    uint64_t began = clock_nanoseconds();
+    bool succeeded = work->kind->run(command, 0, trial);
+    if (succeeded && trial < units) {
+        if (clock_nanoseconds() - began > BRIEF_NANOSECONDS) {
+            work->first_unit = trial;
+            work->job.units -= trial;
+            return CL_RUNNING;
+        }
+        succeeded = work->kind->run(command, trial, units - trial);
+    }
+    return end_work(command, succeeded, clock_nanoseconds() - began);
 }
 
 static cl_int start(cl_device_id device, struct command *command, bool may_run)
@@ -165,12 +192,11 @@ static cl_int start(cl_device_id device, struct command *command, bool may_run)
     bool brief = false;
     TRY(work->kind->begin(command, &brief));
 
+    work->first_unit = 0;
     if (brief && may_run && may_borrow_thread(device)) {
-        if (command->event.profiled)
-            command_mark_running(command);
-        uint64_t began = work->kind->end ? clock_nanoseconds() : 0;
-        bool succeeded = work->kind->run(command, 0, work->job.units);
-        return end_work(command, succeeded, work->kind->end ? clock_nanoseconds() - began : 0);
+        cl_int status = run_on_the_spot(command);
+        if (status <= CL_COMPLETE)
+            return status;
     }
     work->job.functions = &functions;
     const struct cpu_device *cpu = device->state;

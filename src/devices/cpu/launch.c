@@ -13,8 +13,6 @@ enum {
     FLOAT_FLAGS = 0x3f,
     ARENA_GRANULE = 64 << 10,
     LARGEST_KEPT_ARENA = 32 << 20,
-    /* Handing a launch to other threads costs about this much when they sleep. */
-    BRIEF_NANOSECONDS = 10000,
     STREAK_TO_TRUST = 4,
 };
 

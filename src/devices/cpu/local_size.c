@@ -43,7 +43,7 @@ void cpu_choose_local_size(cl_device_id device, void *loaded_kernel, struct kern
 
     local[0] = choose_row(global[0], target, limit, info->needs_uniform_groups);
     for (int i = 1; i < 3; i++) {
-        target = max_u64(1, target / local[i - 1]);
-        local[i] = largest_divisor(global[i], 1, target);
+        target /= max_u64(1, local[i - 1]);
+        local[i] = max_u64(1, largest_divisor(global[i], 1, target));
     }
 }
