@@ -60,11 +60,14 @@ bool property_names_differ(const void *properties)
     return true;
 }
 
-cl_int copy_property_list(const void *properties, cl_properties **copy, size_t *bytes)
+cl_int keep_properties(void *handle, const void *properties, cl_properties **copy, size_t *bytes)
 {
     *bytes = property_list_bytes(properties);
     *copy = duplicate_bytes(properties, *bytes);
-    return *copy || !properties ? CL_SUCCESS : OUT_OF_MEMORY();
+    if (*copy || !properties)
+        return CL_SUCCESS;
+    object_release(handle);
+    return OUT_OF_MEMORY();
 }
 
 cl_int answer_bytes(struct query query, const void *data, size_t size)

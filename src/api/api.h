@@ -38,8 +38,8 @@ static inline void set_error(cl_int *errcode_ret, cl_int code)
 size_t property_list_bytes(const void *properties);
 /* Whether no name occurs twice. */
 bool property_names_differ(const void *properties);
-/* A copy for `free`, or NULL for NULL. */
-cl_int copy_property_list(const void *properties, cl_properties **copy, size_t *bytes);
+/* Gives a new object a copy of the list, for `free`; NULL for NULL. If that fails, the object is released. */
+cl_int keep_properties(void *handle, const void *properties, cl_properties **copy, size_t *bytes);
 
 /* The last three arguments of a clGet...Info. */
 struct query {
@@ -66,7 +66,7 @@ cl_int check_enqueue(cl_command_queue queue, struct waits waits);
 /* A memory object of any type, in that context. */
 cl_int check_memory(cl_context context, cl_mem memory);
 cl_int check_buffer(cl_context context, cl_mem buffer);
-/* A buffer in that context, and a range of it that is not empty. */
+/* A buffer in that context, and a range of it. */
 cl_int check_buffer_range(cl_context context, cl_mem buffer, size_t offset, size_t size);
 /* That the CL_MEM_HOST_ flags let the host read or write: `mode` has ACCESS_READ, ACCESS_WRITE or both. */
 cl_int check_host_access(cl_mem memory, unsigned mode);

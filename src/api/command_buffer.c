@@ -16,12 +16,9 @@ static cl_int create(cl_uint queue_count, const cl_command_queue *queues, const 
     REQUIRE(property_names_differ(properties), CL_INVALID_VALUE, "a property is given twice");
     cl_command_buffer_khr buffer = NULL;
     TRY(command_buffer_create(queues[0], &buffer));
-    cl_int code = copy_property_list(properties, &buffer->properties, &buffer->property_bytes);
-    if (code == CL_SUCCESS)
-        *result = buffer;
-    else
-        object_release(buffer);
-    return code;
+    TRY(keep_properties(buffer, properties, &buffer->properties, &buffer->property_bytes));
+    *result = buffer;
+    return CL_SUCCESS;
 }
 
 cl_command_buffer_khr clCreateCommandBufferKHR(cl_uint num_queues, const cl_command_queue *queues,

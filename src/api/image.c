@@ -203,12 +203,9 @@ static cl_int create_image(cl_context context, const cl_mem_properties *properti
     memory->type = description->image_type;
     memory->image.argument = image;
 
-    cl_int code = copy_property_list(properties, &memory->properties, &memory->property_bytes);
-    if (code == CL_SUCCESS)
-        *result = memory;
-    else
-        object_release(memory);
-    return code;
+    TRY(keep_properties(memory, properties, &memory->properties, &memory->property_bytes));
+    *result = memory;
+    return CL_SUCCESS;
 }
 
 cl_mem clCreateImageWithProperties(cl_context context, const cl_mem_properties *properties, cl_mem_flags flags,

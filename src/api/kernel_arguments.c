@@ -78,8 +78,6 @@ cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_size, cons
     const struct argument_info *declared = &kernel->info->arguments[arg_index];
     if (declared->kind == ARGUMENT_LOCAL) {
         REQUIRE(!arg_value, CL_INVALID_ARG_VALUE, "argument %u is local, so its value must be NULL", arg_index);
-        REQUIRE(arg_size || WEFT_OPENCL_VERSION >= CL_MAKE_VERSION(3, 1, 0), CL_INVALID_ARG_SIZE,
-                "argument %u is local, so its size must not be 0", arg_index);
         return store(kernel, arg_index, (struct kernel_argument){.local_bytes = arg_size}, NULL);
     }
     size_t size = declared->kind == ARGUMENT_VALUE ? declared->size : sizeof(cl_mem);

@@ -21,6 +21,7 @@ static struct command *command_on_range(cl_command_type type, cl_mem memory, siz
 cl_int enqueue_map(cl_command_queue queue, cl_command_type type, cl_mem memory, bool blocking, cl_map_flags flags,
                    size_t offset, size_t size, struct waits waits, cl_event *event, void **pointer)
 {
+    REQUIRE(size, CL_INVALID_VALUE, "the size is 0");
     TRY(check_map_flags(flags));
     TRY(check_host_access(memory,
                           (flags & CL_MAP_READ ? ACCESS_READ : 0) | (flags & MAP_WRITING_FLAGS ? ACCESS_WRITE : 0)));

@@ -27,7 +27,6 @@ cl_int check_buffer(cl_context context, cl_mem buffer)
 cl_int check_buffer_range(cl_context context, cl_mem buffer, size_t offset, size_t size)
 {
     TRY(check_buffer(context, buffer));
-    REQUIRE(size, CL_INVALID_VALUE, "the size is 0");
     REQUIRE(offset <= buffer->size && size <= buffer->size - offset, CL_INVALID_VALUE,
             "%zu bytes at offset %zu do not fit a buffer of %zu", size, offset, buffer->size);
     return CL_SUCCESS;
@@ -96,12 +95,9 @@ static cl_int create_buffer(cl_context context, const cl_mem_properties *propert
     cl_mem buffer = NULL;
     TRY(memory_create(context, flags ? flags : CL_MEM_READ_WRITE, size, host_pointer, &buffer));
     buffer->has_device_address = has_device_address;
-    cl_int code = copy_property_list(properties, &buffer->properties, &buffer->property_bytes);
-    if (code == CL_SUCCESS)
-        *result = buffer;
-    else
-        object_release(buffer);
-    return code;
+    TRY(keep_properties(buffer, properties, &buffer->properties, &buffer->property_bytes));
+    *result = buffer;
+    return CL_SUCCESS;
 }
 
 cl_mem clCreateBufferWithProperties(cl_context context, const cl_mem_properties *properties, cl_mem_flags flags,

@@ -44,12 +44,9 @@ static cl_int create_queue_from_list(cl_context context, cl_device_id device, co
     REQUIRE(!has_size || flags & CL_QUEUE_ON_DEVICE, CL_INVALID_VALUE, "only a queue on the device has a size");
     cl_command_queue queue = NULL;
     TRY(create_queue(context, device, flags, &queue));
-    cl_int code = copy_property_list(properties, &queue->properties, &queue->property_bytes);
-    if (code == CL_SUCCESS)
-        *result = queue;
-    else
-        object_release(queue);
-    return code;
+    TRY(keep_properties(queue, properties, &queue->properties, &queue->property_bytes));
+    *result = queue;
+    return CL_SUCCESS;
 }
 
 cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_device_id device,

@@ -29,12 +29,9 @@ static cl_int create_sampler(cl_context context, cl_properties normalized, cl_pr
     sampler->normalized = (cl_bool)normalized;
     sampler->addressing_mode = (cl_addressing_mode)addressing;
     sampler->filter_mode = (cl_filter_mode)filter;
-    cl_int code = copy_property_list(properties, &sampler->properties, &sampler->property_bytes);
-    if (code == CL_SUCCESS)
-        *result = sampler;
-    else
-        object_release(sampler);
-    return code;
+    TRY(keep_properties(sampler, properties, &sampler->properties, &sampler->property_bytes));
+    *result = sampler;
+    return CL_SUCCESS;
 }
 
 static cl_int create_from_properties(cl_context context, const cl_sampler_properties *properties, cl_sampler *result)

@@ -207,8 +207,7 @@ cl_int check_pattern(const void *pattern, size_t pattern_bytes, size_t offset, s
 cl_int make_fill_buffer(cl_command_queue queue, cl_mem buffer, const void *pattern, size_t pattern_bytes, size_t offset,
                         size_t size, struct command **command)
 {
-    TRY(size ? check_buffer_range(queue->context, buffer, offset, size) : check_buffer(queue->context, buffer));
-    REQUIRE(offset <= buffer->size, CL_INVALID_VALUE, "the offset %zu lies beyond the buffer", offset);
+    TRY(check_buffer_range(queue->context, buffer, offset, size));
     TRY(check_pattern(pattern, pattern_bytes, offset, size));
     struct place place = {.memory = buffer, .offset = offset};
     return give_command(command_fill(CL_COMMAND_FILL_BUFFER, place, box_of_bytes(size), pattern, pattern_bytes),

@@ -4,7 +4,7 @@
 #include "core/object.h"
 
 /* Of the platform. */
-#define WEFT_OPENCL_VERSION CL_MAKE_VERSION(3, 0, 0)
+#define WEFT_OPENCL_VERSION CL_MAKE_VERSION(3, 1, 0)
 
 enum capability_kind {
     CAPABILITY_API_EXTENSION,      /* of the host API only */

@@ -138,6 +138,19 @@ static void test_a_write_takes_its_bytes_only_after_the_read_before_it(void **st
     free(model);
 }
 
+static void test_empty_transfers_succeed_and_move_nothing(void **state)
+{
+    struct session *session = *state;
+    cl_mem buffer = new_buffer(session, 4, "abc");
+    char host = 'x';
+    assert_success(clEnqueueWriteBuffer(session->queue, buffer, CL_TRUE, 1, 0, &host, 0, NULL, NULL));
+    assert_success(clEnqueueReadBuffer(session->queue, buffer, CL_TRUE, 4, 0, &host, 0, NULL, NULL));
+    assert_success(clEnqueueCopyBuffer(session->queue, buffer, buffer, 0, 1, 0, 0, NULL, NULL));
+    assert_holds(session, buffer, (const unsigned char *)"abc", 4);
+    assert_int_equal(host, 'x');
+    assert_success(clReleaseMemObject(buffer));
+}
+
 static atomic_int destroyed;
 
 static void note_destruction(cl_mem memory, void *digit)
@@ -194,6 +207,7 @@ int main(void)
         session_test(test_rectangles_in_one_buffer_are_refused_exactly_when_they_overlap),
         session_test(test_a_large_rectangle_is_split_in_the_middle_of_rows),
         session_test(test_a_write_takes_its_bytes_only_after_the_read_before_it),
+        session_test(test_empty_transfers_succeed_and_move_nothing),
         session_test(test_destructors_run_newest_first_once_commands_and_parts_are_gone),
         session_test(test_large_buffers_that_reuse_freed_storage_stay_apart),
     };
