@@ -14,7 +14,8 @@ struct plan {
 static cl_int plan_equally(cl_uint units, cl_device_partition_property size, struct plan *plan)
 {
     REQUIRE(size > 0, CL_INVALID_VALUE, "a sub-device needs at least one compute unit");
-    REQUIRE(size <= units, CL_DEVICE_PARTITION_FAILED, "the device has only %u compute units", units);
+    REQUIRE(size <= units, CL_INVALID_DEVICE_PARTITION_COUNT, "the device has only %u compute units", units);
+    REQUIRE(size < units, CL_DEVICE_PARTITION_FAILED, "a part with all %u compute units is no partition", units);
     while (plan->count < units / size)
         plan->sizes[plan->count++] = (cl_uint)size;
     plan->property_count = 3;

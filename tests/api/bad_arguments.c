@@ -36,6 +36,21 @@ static void test_what_is_not_offered_is_refused(void **state)
     assert_refused(clEnqueueAcquireGLObjects(session->queue, 0, NULL, 0, NULL, NULL), CL_INVALID_OPERATION);
 }
 
+static void test_a_partition_must_fit_and_must_divide(void **state)
+{
+    struct session *session = *state;
+    cl_uint units = 0;
+    assert_success(clGetDeviceInfo(session->device, CL_DEVICE_PARTITION_MAX_SUB_DEVICES, sizeof units, &units, NULL));
+    if (!units)
+        skip();
+    const cl_device_partition_property whole[] = {CL_DEVICE_PARTITION_EQUALLY, units, 0},
+                                       too_large[] = {CL_DEVICE_PARTITION_EQUALLY, units + 1, 0},
+                                       too_many[] = {CL_DEVICE_PARTITION_BY_COUNTS, units, 1, 0, 0};
+    assert_refused(clCreateSubDevices(session->device, whole, 0, NULL, &units), CL_DEVICE_PARTITION_FAILED);
+    assert_refused(clCreateSubDevices(session->device, too_large, 0, NULL, &units), CL_INVALID_DEVICE_PARTITION_COUNT);
+    assert_refused(clCreateSubDevices(session->device, too_many, 0, NULL, &units), CL_INVALID_DEVICE_PARTITION_COUNT);
+}
+
 static void test_sizes_that_wrap_around_are_refused(void **state)
 {
     struct session *session = *state;
@@ -135,6 +150,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         session_test(test_a_handle_of_the_wrong_type_is_refused),
         session_test(test_what_is_not_offered_is_refused),
+        session_test(test_a_partition_must_fit_and_must_divide),
         session_test(test_sizes_that_wrap_around_are_refused),
         session_test(test_flags_and_mappings_are_enforced),
         session_test(test_objects_of_another_context_are_refused),
