@@ -1,0 +1,74 @@
+/* Takes from LLVM the freedom to round differently in two versions of a kernel, and from divisions their traps. */
+#include "compiler/lower/lower.h"
+
+/* The specification leaves the result of a division by zero or an overflowing one open, but allows no exception. A
+ * uniform divisor stays uniform. */
+void make_division_safe(struct unit *unit, LLVMValueRef division)
+{
+    LLVMValueRef dividend = LLVMGetOperand(division, 0), divisor = LLVMGetOperand(division, 1);
+    LLVMTypeRef type = LLVMTypeOf(division);
+    LLVMOpcode opcode = opcode_of(division);
+    int64_t constant = 0;
+    if (constant_of(divisor, &constant) && constant != 0 && constant != -1)
+        return;
+    position_before(unit, division);
+    ir_drop_promises(division);
+    if (!LLVMIsAConstantInt(divisor))
+        divisor = LLVMBuildFreeze(unit->builder, divisor, "");
+    LLVMValueRef one = integer(type, 1);
+    if (opcode == LLVMUDiv || opcode == LLVMURem) {
+        LLVMSetOperand(division, 1, call_intrinsic(unit, "llvm.umax", type, divisor, one, NULL));
+        return;
+    }
+    LLVMValueRef traps = build_compare(unit, LLVMIntULE, build_binary(unit, LLVMAdd, divisor, one), one);
+    LLVMSetOperand(division, 1, build_select(unit, traps, one, divisor));
+    if (opcode == LLVMSDiv) {
+        LLVMValueRef negates = build_compare(unit, LLVMIntEQ, divisor, integer(type, -1));
+        LLVMSetOperand(division, 0, build_select(unit, negates, LLVMBuildNeg(unit->builder, dividend, ""), dividend));
+    }
+}
+
+static void fix_multiply_add(struct unit *unit, LLVMValueRef call)
+{
+    LLVMValueRef a = LLVMGetOperand(call, 0), b = LLVMGetOperand(call, 1), c = LLVMGetOperand(call, 2);
+    LLVMTypeRef type = LLVMTypeOf(call);
+    position_before(unit, call);
+    if (unit->cpu.fma && LLVMGetTypeKind(scalar_type(type)) != LLVMHalfTypeKind)
+        replace_instruction(call, call_intrinsic(unit, "llvm.fma", type, a, b, c, NULL));
+    else
+        replace_instruction(call, build_binary(unit, LLVMFAdd, build_binary(unit, LLVMFMul, a, b), c));
+}
+
+void fix_arithmetic(struct unit *unit)
+{
+    FOR_FUNCTIONS (function, unit) {
+        struct list all = instructions_of(function);
+        FOR_LIST (LLVMValueRef, instruction, all) {
+            if (LLVMCanValueUseFastMathFlags(instruction))
+                LLVMSetFastMathFlags(instruction, LLVMFastMathNone);
+            if (is_intrinsic(instruction, "llvm.fmuladd"))
+                fix_multiply_add(unit, instruction);
+            else if (is_division(instruction))
+                make_division_safe(unit, instruction);
+        }
+    }
+}
+
+/* Every width uses the same instruction of its level, so that all give the same bits. */
+LLVMValueRef build_rsqrt_estimate(struct unit *unit, LLVMValueRef value)
+{
+    LLVMTypeRef type = LLVMTypeOf(value);
+    if (!is_vector(type)) {
+        LLVMValueRef first = integer(unit->i32, 0), vector = LLVMConstNull(LLVMVectorType(type, 4));
+        vector = build_rsqrt_estimate(unit, LLVMBuildInsertElement(unit->builder, vector, value, first, ""));
+        return LLVMBuildExtractElement(unit->builder, vector, first, "");
+    }
+    unsigned lanes = LLVMGetVectorSize(type);
+    if (!unit->cpu.mask_registers)
+        return call_intrinsic(unit, lanes == 4 ? "llvm.x86.sse.rsqrt.ps" : "llvm.x86.avx.rsqrt.ps.256", type, value,
+                              NULL);
+    static const char *const names[] = {"llvm.x86.avx512.rsqrt14.ps.128", "llvm.x86.avx512.rsqrt14.ps.256",
+                                        "llvm.x86.avx512.rsqrt14.ps.512"};
+    LLVMValueRef all = integer(LLVMIntTypeInContext(unit->context, (unsigned)max_u64(lanes, 8)), -1);
+    return call_intrinsic(unit, names[lanes / 8], type, value, LLVMConstNull(type), all, NULL);
+}

@@ -1,0 +1,128 @@
+/* Cuts a program down to one kernel with its built-ins, in the conventions of the target. */
+#include "compiler/builtins/builtins.h"
+#include "compiler/lower/lower.h"
+#include "compiler/lower/primitive.h"
+
+#include <string.h>
+
+static void internalize(struct unit *unit)
+{
+    FOR_FUNCTIONS (function, unit)
+        if (!LLVMIsDeclaration(function))
+            LLVMSetLinkage(function, function == unit->kernel ? LLVMExternalLinkage : LLVMInternalLinkage);
+    FOR_CHAIN (LLVMValueRef, global, LLVMGetFirstGlobal(unit->module), LLVMGetNextGlobal) {
+        if (LLVMGetLinkage(global) == LLVMAppendingLinkage)
+            LLVMDeleteGlobal(global);
+        else if (!LLVMIsDeclaration(global))
+            LLVMSetLinkage(global, LLVMInternalLinkage);
+    }
+    FOR_CHAIN (LLVMValueRef, alias, LLVMGetFirstGlobalAlias(unit->module), LLVMGetNextGlobalAlias)
+        LLVMSetLinkage(alias, LLVMInternalLinkage);
+    run_passes(unit, NULL, "globaldce");
+}
+
+/* Takes a function or a call. Buffers may have less than their type's alignment. LLVM takes `restrict` to mean that
+ * a barrier cannot change the memory, but other work-items' stores arrive there. A `noundef` value that the source
+ * left uninitialised would make its whole path undefined. */
+static void drop_parameter_promises(LLVMValueRef owner, unsigned count, bool synchronizes)
+{
+    remove_attribute(owner, LLVMAttributeReturnIndex, "noundef");
+    for (unsigned index = 1; index <= count; index++) {
+        LLVMValueRef parameter = callee_of(owner) ? LLVMGetOperand(owner, index - 1) : LLVMGetParam(owner, index - 1);
+        remove_attribute(owner, index, "noundef");
+        if (is_pointer(LLVMTypeOf(parameter)) && space_of(parameter) != SPACE_PRIVATE)
+            remove_attribute(owner, index, "align");
+        if (synchronizes)
+            remove_attribute(owner, index, "noalias");
+    }
+}
+
+static void clean_function(LLVMValueRef function, bool synchronizes)
+{
+    static const char *const foreign[] = {"target-cpu",
+                                          "target-features",
+                                          "frame-pointer",
+                                          "optnone",
+                                          "optsize",
+                                          "minsize",
+                                          "no-builtins",
+                                          "denormal-fp-math",
+                                          "denormal-fp-math-f32",
+                                          "no-infs-fp-math",
+                                          "no-nans-fp-math",
+                                          "no-signed-zeros-fp-math",
+                                          "unsafe-fp-math",
+                                          "min-legal-vector-width"};
+    for (unsigned i = 0; i < COUNT_OF(foreign); i++)
+        remove_attribute(function, LLVMAttributeFunctionIndex, foreign[i]);
+    LLVMSetFunctionCallConv(function, LLVMCCallConv);
+    drop_parameter_promises(function, LLVMCountParams(function), synchronizes);
+
+    struct list all = instructions_of(function);
+    FOR_LIST (LLVMValueRef, call, all) {
+        if (!callee_of(call))
+            continue;
+        LLVMSetInstructionCallConv(call, LLVMCCallConv);
+        drop_parameter_promises(call, input_count(call), synchronizes);
+        remove_attribute(call, LLVMAttributeFunctionIndex, "noinline");
+        if (is_intrinsic(call, "llvm.trap") || is_intrinsic(call, "llvm.debugtrap"))
+            LLVMInstructionEraseFromParent(call);
+    }
+}
+
+/* A by-value argument becomes a pointer into the argument block, which each work-item copies. LLVM drops the copy
+ * where nothing writes to it. */
+static void copy_by_value_arguments(struct unit *unit)
+{
+    static const char byval[] = "byval";
+    unsigned kind = LLVMGetEnumAttributeKindForName(byval, sizeof byval - 1);
+    for (unsigned i = 0; i < LLVMCountParams(unit->kernel); i++) {
+        LLVMValueRef parameter = LLVMGetParam(unit->kernel, i);
+        LLVMAttributeRef attribute = LLVMGetEnumAttributeAtIndex(unit->kernel, i + 1, kind);
+        const struct argument_info *argument = &unit->info->arguments[i];
+        if (!attribute && argument->kind != ARGUMENT_IMAGE)
+            continue;
+        if (attribute) {
+            unsigned alignment = (unsigned)__builtin_ctz(argument->offset | KERNEL_ALIGNMENT);
+            position_before(unit, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(unit->kernel)));
+            LLVMValueRef copy = new_variable(unit, LLVMGetTypeAttributeValue(attribute));
+            LLVMSetAlignment(copy, 1U << alignment);
+            LLVMReplaceAllUsesWith(parameter, copy);
+            LLVMBuildMemCpy(unit->builder, copy, 1U << alignment, parameter, 1U << alignment,
+                            integer(unit->i64, argument->size));
+            remove_attribute(unit->kernel, i + 1, byval);
+        }
+        add_attribute(unit->kernel, i + 1, "align", 1U << __builtin_ctz(argument->offset | KERNEL_ALIGNMENT));
+        add_attribute(unit->kernel, i + 1, "noalias", 0);
+        add_attribute(unit->kernel, i + 1, "readonly", 0);
+        if (argument->size)
+            add_attribute(unit->kernel, i + 1, "dereferenceable", argument->size);
+    }
+}
+
+void isolate_kernel(struct unit *unit)
+{
+    internalize(unit);
+    if (!builtins_link(unit->module, unit->log)) {
+        unit->failed = true;
+        return;
+    }
+    ir_keep_only_line_tables(unit->module);
+    char *triple = LLVMGetTargetMachineTriple(unit->machine);
+    LLVMSetTarget(unit->module, triple);
+    LLVMDisposeMessage(triple);
+    LLVMSetModuleDataLayout(unit->module, unit->layout);
+
+    bool synchronizes = uses_primitive(unit, PRIMITIVE_BARRIER) || unit->info->sub_group_size;
+    FOR_FUNCTIONS (function, unit)
+        if (!LLVMGetIntrinsicID(function))
+            clean_function(function, synchronizes);
+    annotate_primitives(unit);
+    copy_by_value_arguments(unit);
+
+    for (unsigned i = 0; unit->variant->distinct && !synchronizes && i < unit->info->argument_count; i++) {
+        enum argument_kind kind = unit->info->arguments[i].kind;
+        if (kind == ARGUMENT_GLOBAL || kind == ARGUMENT_CONSTANT)
+            add_attribute(unit->kernel, i + 1, "noalias", 0);
+    }
+}

@@ -1,0 +1,153 @@
+/* The pipeline from portable IR to x86-64 machine code. */
+#include "compiler/targets/cpu.h"
+
+#include "compiler/lower/lower.h"
+#include "compiler/vectorize/vectorize.h"
+
+#include <llvm-c/Core.h>
+#include <string.h>
+
+static const struct {
+    const char *name, *features;
+    struct cpu_traits traits;
+} levels[] = {
+    [CPU_X86_64] = {"x86-64", "", {.vector_bytes = 16, .vector_registers = 16}},
+    [CPU_X86_64_V2] = {"x86-64-v2", "", {.vector_bytes = 16, .vector_registers = 16}},
+    [CPU_X86_64_V3] = {"x86-64-v3",
+                       "+fast-gather",
+                       {.vector_bytes = 32, .vector_registers = 16, .fma = true, .masked_memory = true}},
+    [CPU_X86_64_V4] =
+        {"x86-64-v4",
+         "+fast-gather,-prefer-256-bit",
+         {.vector_bytes = 64, .vector_registers = 32, .fma = true, .masked_memory = true, .mask_registers = true}},
+};
+
+/* Machines last as long as the process, since each builds its tables at first use. */
+static LLVMTargetMachineRef target_machine(enum cpu_level level, bool optimize)
+{
+    static const char triple[] = "x86_64-unknown-linux-gnu";
+    static LLVMTargetMachineRef machines[COUNT_OF(levels)][2];
+    LLVMTargetMachineRef *machine = &machines[level][optimize];
+    if (!*machine) {
+        LLVMInitializeX86TargetInfo();
+        LLVMInitializeX86Target();
+        LLVMInitializeX86TargetMC();
+        LLVMInitializeX86AsmPrinter();
+        *machine = LLVMCreateTargetMachine(
+            LLVMGetTargetFromName("x86-64"), triple, levels[level].name, levels[level].features,
+            optimize ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelSmall);
+    }
+    return *machine;
+}
+
+/* What is left for the target once the code is in its final shape. */
+static void finish_scalar_operations(struct unit *unit)
+{
+    struct list estimates = primitive_calls(unit, PRIMITIVE_RSQRT_ESTIMATE);
+    FOR_LIST (LLVMValueRef, call, estimates) {
+        position_before(unit, call);
+        replace_instruction(call, build_rsqrt_estimate(unit, LLVMGetOperand(call, 0)));
+    }
+    FOR_FUNCTIONS (function, unit) {
+        struct list all = instructions_of(function);
+        /* One thread runs a whole group, so nothing can come between the steps of a local atomic. */
+        FOR_LIST (LLVMValueRef, access, all)
+            if (address_of(access) && !is_plain_access(access) && space_of(address_of(access)) == SPACE_LOCAL)
+                ir_remove_atomicity(access);
+    }
+}
+
+static void optimize_vector_code(struct unit *unit)
+{
+    run_passes(unit, NULL, "globaldce,function(mem2reg),always-inline,globaldce");
+    finish_scalar_operations(unit);
+    if (unit->variant->hot)
+        run_passes(unit, NULL,
+                   "function(sroa,early-cse<memssa>,simplifycfg," INSTCOMBINE
+                   ",jump-threading,correlated-propagation,simplifycfg,"
+                   "loop-mssa(licm<allowspeculation>),loop(indvars,loop-deletion),early-cse<memssa>," INSTCOMBINE
+                   ",adce,simplifycfg)");
+    else
+        run_passes(unit, NULL, "function(sroa,early-cse,instsimplify,adce,simplifycfg)");
+}
+
+static void emit_object(struct unit *unit, struct bytes *object)
+{
+    char *message = NULL;
+    LLVMMemoryBufferRef buffer = NULL;
+    if (LLVMTargetMachineEmitToMemoryBuffer(unit->machine, unit->module, LLVMObjectFile, &message, &buffer)) {
+        unit_fail(unit, "%s", message);
+        LLVMDisposeMessage(message);
+        return;
+    }
+    bytes_append(object, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+    LLVMDisposeMemoryBuffer(buffer);
+}
+
+#define STEP(name, action) \
+    do { \
+        action; \
+        if (!finish_step(unit, name)) \
+            return; \
+    } while (0)
+
+static void compile(struct unit *unit, struct bytes *object)
+{
+    struct vectorizer vectorizer = {.unit = unit};
+    STEP("isolate", isolate_kernel(unit));
+    STEP("arithmetic", fix_arithmetic(unit));
+    if (!unit->variant->whole_rows)
+        STEP("one-row", number_items_in_one_row(unit));
+    STEP("specialize", specialize_kernel(unit));
+    STEP("inline", inline_calls(unit));
+    STEP("simplify", simplify_kernel(unit));
+    STEP("plan", vectorizer.plan = plan_kernel(unit));
+    if (vectorizer.plan.general.lanes > 1)
+        STEP("split-vectors", split_vectors(unit));
+    STEP("arrays", lower_arrays(&vectorizer));
+    STEP("regions", cut_regions(&vectorizer));
+    STEP("widen", build_driver(&vectorizer));
+    STEP("optimize", optimize_vector_code(unit));
+    STEP("masks", widen_masks(unit));
+    STEP("half", define_half_conversions(unit));
+    emit_object(unit, object);
+}
+
+static bool is_valid(const struct kernel_variant *variant)
+{
+    return variant->level < COUNT_OF(levels) && variant->known_count <= KERNEL_MAX_KNOWN_WORDS &&
+           (variant->lanes <= 1 ||
+            (variant->lanes >= 4 && variant->lanes <= MAX_TILE_LANES && is_power_of_two(variant->lanes)));
+}
+
+bool cpu_compile_kernel(LLVMModuleRef module, const struct kernel_info *kernel, const struct kernel_variant *variant,
+                        struct bytes *object, struct bytes *log)
+{
+    static const char opt_disable[] = "weft.opt_disable";
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    struct unit unit = {.context = context,
+                        .module = module,
+                        .i1 = LLVMInt1TypeInContext(context),
+                        .i8 = LLVMInt8TypeInContext(context),
+                        .i32 = LLVMInt32TypeInContext(context),
+                        .i64 = LLVMInt64TypeInContext(context),
+                        .pointer = LLVMPointerTypeInContext(context, SPACE_PRIVATE),
+                        .kernel = LLVMGetNamedFunction(module, kernel->name),
+                        .info = kernel,
+                        .variant = variant,
+                        .optimize = !LLVMGetModuleFlag(module, opt_disable, sizeof opt_disable - 1),
+                        .log = log};
+    if (!is_valid(variant) || !unit.kernel || LLVMCountParams(unit.kernel) != kernel->argument_count) {
+        unit_fail(&unit, "the request does not match the program");
+        return false;
+    }
+    unit.cpu = levels[variant->level].traits;
+    unit.machine = target_machine(variant->level, variant->hot);
+    unit.layout = LLVMCreateTargetDataLayout(unit.machine);
+    unit.builder = LLVMCreateBuilderInContext(context);
+    compile(&unit, object);
+    LLVMDisposeBuilder(unit.builder);
+    LLVMDisposeTargetData(unit.layout);
+    scratch_free_all();
+    return !unit.failed;
+}

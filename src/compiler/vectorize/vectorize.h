@@ -1,0 +1,91 @@
+/* The work-item vectoriser: from a function for one work-item to one for many work-groups. */
+#pragma once
+
+#include "compiler/lower/primitive.h"
+#include "compiler/vectorize/shapes.h"
+
+/* How the kernel will run. */
+struct plan {
+    struct tile general; /* one row, under a mask; right everywhere */
+    struct tile fast;    /* for whole tiles where the assumptions hold; no lanes if there is no such version */
+    bool one_row;        /* the group counts as a single row, so vectors run across the ends of the real ones */
+    bool ignores_groups;
+};
+
+static inline struct tile widest_tile(const struct plan *plan)
+{
+    return plan->fast.lanes ? plan->fast : plan->general;
+}
+
+/* The code from the start or a barrier to the next barriers. Barrier n starts region n, and 0 also means the end. */
+struct region {
+    LLVMValueRef function;
+    struct list next; /* the regions that may follow */
+    bool may_end;
+};
+
+/* The arena is: padding, private arrays of one tile, declared local arrays; then at run time the local arguments,
+ * padding, what each work-item keeps across barriers, and padding. */
+struct vectorizer {
+    struct unit *unit;
+    struct plan plan;
+    uint64_t local_begin, local_end; /* of the declared arrays */
+    uint64_t bytes_per_item;
+    uint64_t state_bytes; /* uniform values that cross barriers */
+    struct region *regions;
+    unsigned region_count;
+    struct list vector_functions; /* those made so far of functions that were not inlined */
+};
+
+/* The state starts with these 32-bit words. */
+enum { STATE_NEXT_REGION = 0, STATE_SOME_RETURNED = 4, STATE_HEADER_BYTES = 8 };
+
+/* A store whose inactive lanes may be written too. */
+#define TAG_ANY_LANE "weft.any_lane"
+
+/* The steps, in order. */
+struct plan plan_kernel(struct unit *unit);
+void lower_arrays(struct vectorizer *vectorizer);
+void cut_regions(struct vectorizer *vectorizer);
+/* Widens the regions, and adds the entry point and the `struct kernel_code`. */
+void build_driver(struct vectorizer *vectorizer);
+/* After the last optimisation: keeps masks at full width between blocks, where there are no mask registers. */
+void widen_masks(struct unit *unit);
+
+/* Reserves `size` bytes for each work-item, and returns where that area starts, in bytes per work-item. */
+uint64_t reserve_per_item(struct vectorizer *vectorizer, uint64_t size, uint64_t alignment);
+LLVMValueRef build_item_area(struct vectorizer *vectorizer, uint64_t start);
+/* Whether `pointer` is known to point into the arena. */
+bool is_in_arena(LLVMValueRef pointer);
+/* Rewrites addresses that are not affine as a base and a 32-bit index. Returns whether it changed any. */
+bool narrow_addresses(const struct vectorizer *vectorizer, const struct shapes *shapes);
+
+/* What a vector function takes first. Then come a mask for each part, if it is masked, and the scalar function's
+ * parameters, with a vector for each part and component of a varying one. */
+enum {
+    PARAMETER_GROUP, /* see `group_word_offset` */
+    PARAMETER_ARENA,
+    PARAMETER_X, /* the local id of the tile's first work-item */
+    PARAMETER_Y,
+    PARAMETER_Z,
+    PARAMETER_ITEM,
+    PARAMETER_ROW_PITCH, /* in items */
+    CONTEXT_PARAMETERS
+};
+
+/* The results of the group's primitives are kept in a table. */
+static inline int64_t group_word_offset(enum primitive primitive, unsigned dimension)
+{
+    return (3 * (int64_t)primitive + dimension) * 8;
+}
+
+struct widening {
+    LLVMValueRef function;
+    struct tile tile;
+    bool masked;
+    /* The function then first tests its assumptions, and returns whether they held and it ran. */
+    bool assume;
+    uint64_t varying_parameters;
+};
+
+LLVMValueRef widen_function(struct vectorizer *vectorizer, struct widening widening);
