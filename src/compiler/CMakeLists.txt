@@ -26,9 +26,6 @@ target_compile_options(weft-compile PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-excep
 target_link_libraries(weft-compile PRIVATE weft-builtins weft-common)
 # The build ID names this compiler in the cache and in program binaries.
 target_link_options(weft-compile PRIVATE -B${WEFT_LLVM_BIN} -fuse-ld=lld LINKER:--build-id=sha1,--as-needed)
-if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/targets/cpu.c)
-    target_link_options(weft-compile PRIVATE LINKER:--warn-unresolved-symbols)
-endif()
 target_link_directories(weft-compile PRIVATE ${WEFT_LLVM_LIB})
 
 set(base_header ${WEFT_LLVM_LIB}/clang/22/include/opencl-c-base.h)

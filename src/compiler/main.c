@@ -5,6 +5,7 @@
 #include "compiler/shim/module.h"
 #include "compiler/targets/cpu.h"
 
+#include <fcntl.h>
 #include <llvm-c/Core.h>
 #include <malloc.h>
 #include <poll.h>
@@ -111,6 +112,10 @@ int main(int argc, char **argv)
     }
     /* The application's files must close when the application closes them. */
     closefrom(STDERR_FILENO + 1);
+    /* No other file may get the number of a standard stream that the application had closed. */
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_WRONLY) != stream)
+            return EXIT_FAILURE;
     if (argc > 1 && strcmp(argv[1], COMPILER_BACKGROUND_OPTION) == 0)
         setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BACKGROUND_NICENESS);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});

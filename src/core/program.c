@@ -13,10 +13,20 @@ void program_unload(struct program_build *build)
     build->loaded = NULL;
 }
 
+/* PyOpenCL releases the program of a failed link twice. Its handle stays in memory, so that the second time is an
+ * error and not a crash. */
+static void keep_handle(cl_program program)
+{
+    static _Atomic(cl_program) newest;
+    program->older_kept = atomic_exchange(&newest, program);
+}
+
 static void destroy(void *object)
 {
     cl_program program = object;
+    bool link_failed = false;
     for (struct program_build *build = program->builds; build < program->builds + program->device_count; build++) {
+        link_failed |= program->origin == PROGRAM_FROM_LINK && build->status == CL_BUILD_ERROR;
         program_unload(build);
         executable_release(build->executable);
         bytes_free(&build->options);
@@ -27,7 +37,10 @@ static void destroy(void *object)
     bytes_free(&program->specialized);
     pthread_mutex_destroy(&program->lock);
     object_release(program->context);
-    free(program);
+    if (link_failed)
+        keep_handle(program);
+    else
+        free(program);
 }
 
 cl_program program_create(cl_context context, enum program_origin origin, const cl_device_id *devices, cl_uint count)

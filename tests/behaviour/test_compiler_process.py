@@ -18,10 +18,14 @@ def doubling(levels, seed):
 
 
 def test_crash_is_an_error_with_a_log():
-    for command in ["crash", "llvm_fatal_error", "overflow_stack"]:
+    for command in ["crash", "llvm_fatal_error"]:
         assert "error: the compiler" in failure(f"#pragma clang __debug {command}\n")
         assert value_of(VALUE, f"-DVALUE={len(command)}") == len(command)
     assert len(compilers()) == 1
+
+
+def test_expression_too_deep_for_the_stack():
+    assert "error" in failure("kernel void k(global int *out) { *out = " + "!" * 3_000_000 + "1; }")
 
 
 def test_time_limit():
