@@ -272,7 +272,8 @@ def test_lgamma_gives_the_logarithm_and_the_sign(real):
 @pytest.mark.parametrize("width", [2, 3, 4])
 def test_lengths_neither_overflow_nor_underflow(real, width):
     random, limits = np.random.default_rng(5), np.finfo(REALS[real])
-    scales = 2.0 ** random.integers(limits.minexp - limits.nmant - 1, limits.maxexp - 2, (2000, 1))
+    scales = 2.0 ** random.integers(limits.minexp - limits.nmant - 1, limits.maxexp - 2, (2000, width))
+    scales[::2] = scales[::2, :1]
     vectors = (random.uniform(-1, 1, (2000, width)) * scales).astype(REALS[real])
     expressions = [(real, f"({real}{width})length(x)"), (real, "normalize(x)")]
     lengths, directions = apply_all(expressions, vectors.ravel(), width=width)

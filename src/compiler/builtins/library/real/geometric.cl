@@ -21,7 +21,8 @@ HELPER bool is_out_of_range(real sum)
 /* Brings such a vector back into range. */
 HELPER real rescue_factor(real4 p)
 {
-    return dot(p, p) < 1 ? LARGE : 1 / LARGE;
+    real sum = dot(p, p);
+    return !is_out_of_range(sum) ? 1 : sum < 1 ? LARGE : 1 / LARGE;
 }
 
 HELPER bool is_zero(real4 p)
@@ -54,9 +55,10 @@ SLOW_PATH real rare_normalize(real x, real y, real z, real w, int element)
     if (has_infinity(p))
         p = (real4){direction_of_infinity(x), direction_of_infinity(y), direction_of_infinity(z),
                     direction_of_infinity(w)};
-    else
-        p *= rescue_factor(p);
-    return (element == 0 ? p.x : element == 1 ? p.y : element == 2 ? p.z : p.w) / square_root(dot(p, p));
+    real factor = rescue_factor(p), scaled_length = square_root(dot(p * factor, p * factor));
+    real chosen = element == 0 ? p.x : element == 1 ? p.y : element == 2 ? p.z : p.w;
+    /* Scaling down comes last, or a small element would underflow on the way. */
+    return factor > 1 ? chosen * factor / scaled_length : chosen / scaled_length * factor;
 }
 
 /* `sum` is the sum of the squares of `p`. Zero vectors are too common for the slow path. */
