@@ -35,6 +35,14 @@ NORMALISED = {TYPE.UNORM_INT8, TYPE.UNORM_INT16, TYPE.SNORM_INT8, TYPE.SNORM_INT
 WIDTH, HEIGHT = 37, 5
 
 
+def describe(kind, sizes, row_pitch=0, buffer=None):
+    description = cl.ImageDescriptor()
+    description.image_type, description.shape, description.pitches = kind, sizes, (row_pitch, 0)
+    description.array_size, description.buffer = sizes[-1], buffer
+    description.num_mip_levels = description.num_samples = 0
+    return description
+
+
 class Format:
     def __init__(self, order, channel_type):
         self.order, self.type = order, channel_type
@@ -76,11 +84,7 @@ class Format:
         return colors
 
     def image(self, texels, kind=KIND.IMAGE2D):
-        description = cl.ImageDescriptor()
-        description.image_type, description.shape, description.pitches = kind, texels.shape[-2::-1], (0, 0)
-        description.array_size = len(texels)
-        description.num_mip_levels = description.num_samples = 0
-        description.buffer = None
+        description = describe(kind, texels.shape[-2::-1])
         image_format = cl.ImageFormat(self.order, self.type)
         flags = FLAGS.READ_WRITE | FLAGS.COPY_HOST_PTR
         return cl.Image(default_queue().context, flags, image_format, desc=description, hostbuf=texels)
@@ -241,17 +245,18 @@ def test_wild_coordinates_stay_within_the_image():
 
 
 def test_writes_outside_the_image_are_dropped():
-    context, memory = default_queue().context, to_device(np.zeros((6, 8), np.float32))
-    image_format = cl.ImageFormat(ORDER.R, TYPE.FLOAT)
-    image = cl.create_image(context, FLAGS.READ_WRITE, image_format, (5, 4), (32,), buffer=memory)
+    memory = to_device(np.zeros((12, 8), np.float32))
+    middle = memory.get_sub_region(128, 128)
+    description = describe(KIND.IMAGE2D, (5, 4), 32, middle)
+    image = cl.Image(default_queue().context, FLAGS.READ_WRITE, cl.ImageFormat(ORDER.R, TYPE.FLOAT), desc=description)
     kernel = build("""
         kernel void k(write_only image2d_t image) {
             write_imagef(image, (int2)(get_global_id(0), get_global_id(1)) - 4, (float4)(1));
         }""").k
-    launch(kernel, (16, 16), None, image)
-    result = np.empty((6, 8), np.float32)
+    launch(kernel, (16, 12), None, image)
+    result = np.empty((12, 8), np.float32)
     cl.enqueue_copy(default_queue(), result, memory)
-    assert_array_equal(result, np.pad(np.ones((4, 5)), [(0, 2), (0, 3)]))
+    assert_array_equal(result, np.pad(np.ones((4, 5)), [(4, 4), (0, 3)]))
 
 
 def test_a_depth_image_is_updated_in_place_and_describes_itself():
