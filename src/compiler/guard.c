@@ -77,14 +77,6 @@ void guard_fail(const char *reason)
     end_process();
 }
 
-void *guard_allocate(size_t count, size_t size)
-{
-    void *memory = calloc(count ? count : 1, size);
-    if (!memory)
-        guard_fail("the compiler ran out of memory");
-    return memory;
-}
-
 struct span guard_bytes(const struct bytes *bytes)
 {
     if (bytes->failed)

@@ -18,7 +18,5 @@ void guard_send(enum message_type type, struct span body);
 /* Safe in a signal handler. */
 _Noreturn void guard_fail(const char *reason);
 
-/* Zeroed memory. It never returns NULL. */
-__attribute__((returns_nonnull)) void *guard_allocate(size_t count, size_t size);
 /* Returns the span, or ends the process if `bytes` ran out of memory. */
 struct span guard_bytes(const struct bytes *bytes);

@@ -38,5 +38,4 @@ bool kernel_info_read(struct reader *reader, struct kernel_info *kernel);
 void program_info_write(struct bytes *out, const struct program_info *info);
 /* The strings point into `data`. The caller frees the result, also after a failure. */
 bool program_info_read(struct span data, struct program_info *info);
-/* For an `info` whose kernels, arguments and initializer came from malloc. */
 void program_info_free(struct program_info *info);

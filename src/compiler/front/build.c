@@ -68,7 +68,7 @@ bool build_program(LLVMContextRef context, const struct build_request *request, 
     } else {
         outcome->status = COMPILE_BAD_OPTIONS;
     }
-    program_info_free(&info);
-    options_free(&options);
+    bytes_free(&options.macros);
+    scratch_free_all();
     return built;
 }

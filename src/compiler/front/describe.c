@@ -9,7 +9,6 @@
 #include <CL/cl.h>
 #include <inttypes.h>
 #include <llvm-c/Target.h>
-#include <stdlib.h>
 
 /* The operands of one named node of a kernel's metadata. */
 struct node {
@@ -57,7 +56,7 @@ static void read_nodes(struct description *description)
                 LLVMMetadataAsValue(description->context, LLVMValueMetadataEntriesGetMetadata(entries, i));
             struct node *node = &description->nodes[name];
             node->count = LLVMGetMDNodeNumOperands(list);
-            node->operands = guard_allocate(node->count, sizeof *node->operands);
+            node->operands = NEW(LLVMValueRef, node->count);
             LLVMGetMDNodeOperands(list, node->operands);
             break;
         }
@@ -111,20 +110,20 @@ static bool classify_pointer(const struct description *description, unsigned ind
 {
     LLVMValueRef parameter = LLVMGetParam(description->function, index);
     unsigned space = space_of(parameter);
-    if (space == PORTABLE_GLOBAL && argument->access_qualifier != CL_KERNEL_ARG_ACCESS_NONE) {
+    if (space == SPACE_GLOBAL && argument->access_qualifier != CL_KERNEL_ARG_ACCESS_NONE) {
         argument->kind = ARGUMENT_IMAGE;
         argument->may_write = argument->access_qualifier != CL_KERNEL_ARG_ACCESS_READ_ONLY;
-    } else if (space == PORTABLE_GLOBAL) {
+    } else if (space == SPACE_GLOBAL) {
         argument->kind = ARGUMENT_GLOBAL;
         argument->may_write = may_write_through(parameter);
-    } else if (space == PORTABLE_CONSTANT) {
-        bool declared_constant = node_number(description->nodes[NODE_SPACE], index) == PORTABLE_CONSTANT;
+    } else if (space == SPACE_CONSTANT) {
+        bool declared_constant = node_number(description->nodes[NODE_SPACE], index) == SPACE_CONSTANT;
         argument->kind = declared_constant ? ARGUMENT_CONSTANT : ARGUMENT_SAMPLER;
         argument->type_qualifier |= declared_constant ? CL_KERNEL_ARG_TYPE_CONST : 0;
     } else {
         argument->kind = ARGUMENT_LOCAL;
         argument->may_write = true;
-        return space == PORTABLE_LOCAL;
+        return space == SPACE_LOCAL;
     }
     return !(argument->type_qualifier & CL_KERNEL_ARG_TYPE_PIPE);
 }
@@ -189,10 +188,9 @@ static const char *describe_attributes(const struct description *description)
         }
     }
     const char *start = guard_bytes(&text).data + (text.size != 0);
-    LLVMMetadataRef kept = LLVMMDStringInContext2(description->context, start, strlen(start));
+    const char *kept = memcpy(NEW(char, text.size + 1), start, strlen(start));
     bytes_free(&text);
-    unsigned length;
-    return LLVMGetMDString(LLVMMetadataAsValue(description->context, kept), &length);
+    return kept;
 }
 
 static bool needs_uniform_groups(LLVMValueRef function)
@@ -215,11 +213,11 @@ static bool describe_kernel(const struct description *description, const struct 
         .needs_uniform_groups = needs_uniform_groups(description->function),
         .uses_printf = needs->uses_printf,
     };
-    kernel->arguments = guard_allocate(kernel->argument_count, sizeof *kernel->arguments);
+    kernel->arguments = NEW(struct argument_info, kernel->argument_count);
     for (unsigned i = 0; i < 3; i++)
         kernel->required_local_size[i] = node_number(description->nodes[NODE_REQUIRED_SIZE], i);
-    for (size_t i = 0; i < needs->local_arrays.count; i++) {
-        uint64_t size = LLVMABISizeOfType(description->layout, LLVMGlobalGetValueType(needs->local_arrays.values[i]));
+    FOR_LIST (LLVMValueRef, array, needs->local_arrays.values) {
+        uint64_t size = LLVMABISizeOfType(description->layout, LLVMGlobalGetValueType(array));
         kernel->local_bytes = min_u64(kernel->local_bytes + size, INT64_MAX);
     }
 
@@ -237,28 +235,24 @@ static bool describe_kernel(const struct description *description, const struct 
 bool describe_kernels(LLVMModuleRef module, struct program_info *info, struct bytes *log)
 {
     size_t count = 0;
-    for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))
+    FOR_MODULE_FUNCTIONS (function, module)
         count += is_kernel_definition(function);
-    info->kernels = guard_allocate(count, sizeof *info->kernels);
+    info->kernels = NEW(struct kernel_info, count);
 
     struct reach reach = {.log = log};
     bool valid = true;
-    for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function)) {
+    FOR_MODULE_FUNCTIONS (function, module) {
         if (!is_kernel_definition(function))
             continue;
         struct kernel_info *kernel;
         if (strcmp(symbol_of(function), INITIALIZER_NAME) == 0)
-            kernel = info->initializer = guard_allocate(1, sizeof *kernel);
+            kernel = info->initializer = NEW(struct kernel_info, 1);
         else
             kernel = &info->kernels[info->kernel_count++];
         struct description description = {function, LLVMGetModuleContext(module), LLVMGetModuleDataLayout(module),
                                           .log = log};
         read_nodes(&description);
         valid &= describe_kernel(&description, reach_needs(&reach, function), kernel);
-        for (int name = 0; name < NODE_COUNT; name++)
-            free(description.nodes[name].operands);
     }
-    valid &= !reach.failed;
-    reach_free(&reach);
-    return valid;
+    return valid && !reach.failed;
 }

@@ -2,11 +2,9 @@
 #include "compiler/front/options.h"
 
 #include "compiler/front/passes.h"
-#include "compiler/guard.h"
 #include "util/arithmetic.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 enum { COMPILER = 1, LINKER = 2 };
 
@@ -128,15 +126,14 @@ static bool take_value(struct options *options, char letter, const char *value)
 bool options_parse(const char *text, bool for_linker, struct options *options, struct bytes *log)
 {
     size_t length = strlen(text);
-    *options = (struct options){.words = guard_allocate(length + 1, 1),
-                                .clang = guard_allocate(length, sizeof *options->clang),
-                                .language = 120};
-    const char *end = split_words(text, options->words);
+    char *words = NEW(char, length + 1);
+    *options = (struct options){.clang = NEW(const char *, length), .language = 120};
+    const char *end = split_words(text, words);
     if (!end) {
         bytes_printf(log, "error: the options have a quotation mark that is never closed\n");
         return false;
     }
-    for (const char *word = options->words; word < end; word += strlen(word) + 1) {
+    for (const char *word = words; word < end; word += strlen(word) + 1) {
         if (!for_linker && word[0] == '-' && word[1] && strchr("DUI", word[1])) {
             char letter = word[1];
             word += word[2] ? 2 : 3;
@@ -155,11 +152,4 @@ bool options_parse(const char *text, bool for_linker, struct options *options, s
         return false;
     }
     return true;
-}
-
-void options_free(struct options *options)
-{
-    free(options->words);
-    free(options->clang);
-    bytes_free(&options->macros);
 }

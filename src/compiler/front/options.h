@@ -4,7 +4,6 @@
 #include "util/bytes.h"
 
 struct options {
-    char *words;        /* what the strings below point into */
     const char **clang; /* arguments for Clang */
     size_t clang_count;
     struct bytes macros; /* -D and -U, as lines for the preprocessor */
@@ -12,6 +11,6 @@ struct options {
     bool create_library, enable_link_options, unoptimized, uniform_groups;
 };
 
-/* Splits `text` as a shell would, without expanding anything. The caller frees the result, also after a failure. */
+/* Splits `text` as a shell would, without expanding anything. The caller frees `macros`, also after a failure; the
+ * rest is in scratch memory. */
 bool options_parse(const char *text, bool for_linker, struct options *options, struct bytes *log);
-void options_free(struct options *options);

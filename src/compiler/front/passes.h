@@ -7,9 +7,8 @@
 #pragma once
 
 #include "compiler/front/options.h"
+#include "compiler/lower/unit.h"
 #include "formats/compile_request.h"
-
-#include <llvm-c/Core.h>
 
 #define PORTABLE_TRIPLE "spir64-unknown-unknown"
 #define PORTABLE_LAYOUT "e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-G1"
@@ -17,8 +16,6 @@
 #define INITIALIZER_NAME "__weft_initialize"
 /* Clang's attribute of a kernel whose local size must divide the global size. */
 #define UNIFORM_GROUPS_ATTRIBUTE "uniform-work-group-size"
-
-enum portable_space { PORTABLE_PRIVATE, PORTABLE_GLOBAL, PORTABLE_CONSTANT, PORTABLE_LOCAL };
 
 /* Each returns NULL or false after an error, which it explains in `log`. */
 
@@ -34,7 +31,7 @@ bool make_portable(LLVMModuleRef module, const struct options *options, struct b
 void internalize(LLVMModuleRef module);
 /* Moves the program's variables into one block of `size` bytes, and adds the initializer if there are any. */
 bool gather_variables(LLVMModuleRef module, uint64_t *size, struct bytes *log);
-/* Also checks that every kernel can run. The strings of the result belong to the module's context. */
+/* Also checks that every kernel can run. The result is in scratch memory and in the module's context. */
 bool describe_kernels(LLVMModuleRef module, struct program_info *info, struct bytes *log);
 
 /* False only if no store, atomic or built-in can write through the pointer that is this parameter. */
@@ -59,7 +56,22 @@ static inline bool is_kernel_definition(LLVMValueRef function)
     return LLVMGetFunctionCallConv(function) == LLVMSPIRKERNELCallConv && !LLVMIsDeclaration(function);
 }
 
-static inline unsigned space_of(LLVMValueRef pointer)
+#define FOR_MODULE_FUNCTIONS(function, module) \
+    FOR_CHAIN (LLVMValueRef, function, LLVMGetFirstFunction(module), LLVMGetNextFunction)
+#define FOR_GLOBALS(global, module) FOR_CHAIN (LLVMValueRef, global, LLVMGetFirstGlobal(module), LLVMGetNextGlobal)
+
+/* A set that keeps its order of arrival, so that it also serves as a work list. */
+struct value_set {
+    struct map members;
+    struct list values;
+};
+
+/* False if it was there already. */
+static inline bool value_set_add(struct value_set *set, LLVMValueRef value)
 {
-    return LLVMGetPointerAddressSpace(LLVMTypeOf(pointer));
+    if (map_get(&set->members, value))
+        return false;
+    map_set(&set->members, value, value);
+    list_add(&set->values, value);
+    return true;
 }

@@ -52,15 +52,14 @@ bool make_portable(LLVMModuleRef module, const struct options *options, struct b
     replace_sampler_constants(module);
 
     /* A C99 inline definition serves when no unit has an external one, as kernels written for GPUs expect. */
-    for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))
+    FOR_MODULE_FUNCTIONS (function, module)
         if (LLVMGetLinkage(function) == LLVMAvailableExternallyLinkage)
             LLVMSetLinkage(function, LLVMLinkOnceODRLinkage);
 
-    for (LLVMValueRef next, global = LLVMGetFirstGlobal(module); global; global = next) {
-        next = LLVMGetNextGlobal(global);
+    FOR_GLOBALS (global, module) {
         if (starts_with(symbol_of(global), "llvm."))
             LLVMDeleteGlobal(global);
-        else if (space_of(global) == PORTABLE_CONSTANT)
+        else if (space_of(global) == SPACE_CONSTANT)
             LLVMSetGlobalConstant(global, true);
     }
 
@@ -86,13 +85,13 @@ static void make_internal(LLVMValueRef global)
 
 void internalize(LLVMModuleRef module)
 {
-    for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function)) {
+    FOR_MODULE_FUNCTIONS (function, module) {
         if (is_kernel_definition(function))
             LLVMSetLinkage(function, LLVMExternalLinkage);
         else if (!LLVMIsDeclaration(function))
             make_internal(function);
     }
-    for (LLVMValueRef global = LLVMGetFirstGlobal(module); global; global = LLVMGetNextGlobal(global))
+    FOR_GLOBALS (global, module)
         if (!LLVMIsDeclaration(global) && LLVMGetLinkage(global) != LLVMPrivateLinkage)
             make_internal(global);
 }

@@ -2,12 +2,9 @@
 #include "compiler/front/reach.h"
 
 #include "compiler/builtins/builtins.h"
-#include "compiler/front/passes.h"
-#include "compiler/guard.h"
 #include "util/arithmetic.h"
 
 #include <llvm-c/Target.h>
-#include <stdlib.h>
 
 /* More than any device has, and far from overflow. */
 #define SIZE_CEILING ((uint64_t)1 << 60)
@@ -35,8 +32,8 @@ static void add_operands(struct reach *reach, LLVMValueRef user, struct needs *n
                 refuse(reach, operand, "is recursive, which OpenCL does not allow");
             continue;
         }
-        for (size_t j = 0; j < inner->local_arrays.count; j++)
-            value_set_add(&needs->local_arrays, inner->local_arrays.values[j]);
+        FOR_LIST (LLVMValueRef, array, inner->local_arrays.values)
+            value_set_add(&needs->local_arrays, array);
         needs->private_bytes = max_u64(needs->private_bytes, inner->private_bytes);
         needs->uses_printf |= inner->uses_printf;
         needs->uses_sub_groups |= inner->uses_sub_groups;
@@ -62,8 +59,8 @@ static uint64_t private_bytes_of(struct reach *reach, LLVMValueRef function, LLV
 static void add_body(struct reach *reach, LLVMValueRef function, struct needs *needs)
 {
     uint64_t own_bytes = 0;
-    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block; block = LLVMGetNextBasicBlock(block)) {
-        for (LLVMValueRef step = LLVMGetFirstInstruction(block); step; step = LLVMGetNextInstruction(step)) {
+    FOR_BLOCKS (block, function) {
+        FOR_INSTRUCTIONS (step, block) {
             LLVMValueRef callee = LLVMIsACallInst(step) || LLVMIsACallBrInst(step) ? LLVMGetCalledValue(step) : NULL;
             if (callee && LLVMIsAInlineAsm(callee))
                 refuse(reach, function, "has inline assembly, which this device cannot run");
@@ -88,23 +85,19 @@ static void add_declaration(struct reach *reach, LLVMValueRef global, struct nee
     needs->uses_sub_groups = strstr(symbol, "sub_group") != NULL;
 }
 
-static struct needs **all_needs(const struct reach *reach)
-{
-    return (struct needs **)guard_bytes(&reach->needs).data;
-}
-
 const struct needs *reach_needs(struct reach *reach, LLVMValueRef value)
 {
-    if (!value_set_add(&reach->seen, value))
-        return all_needs(reach)[value_set_find(&reach->seen, value)];
-    struct needs *needs = guard_allocate(1, sizeof *needs);
-    bytes_append(&reach->needs, &needs, sizeof needs);
+    struct needs *needs = map_get(&reach->needs, value);
+    if (needs)
+        return needs;
+    needs = NEW(struct needs, 1);
+    map_set(&reach->needs, value, needs);
 
     if (LLVMIsAGlobalValue(value) && LLVMIsDeclaration(value))
         add_declaration(reach, value, needs);
     else if (LLVMIsAFunction(value))
         add_body(reach, value, needs);
-    else if (LLVMIsAGlobalVariable(value) && space_of(value) == PORTABLE_LOCAL)
+    else if (LLVMIsAGlobalVariable(value) && space_of(value) == SPACE_LOCAL)
         value_set_add(&needs->local_arrays, value);
     else if (LLVMIsABlockAddress(value))
         refuse(reach, LLVMGetBlockAddressFunction(value), "takes the address of a label, which is not supported");
@@ -112,14 +105,4 @@ const struct needs *reach_needs(struct reach *reach, LLVMValueRef value)
         add_operands(reach, value, needs);
     needs->complete = true;
     return needs;
-}
-
-void reach_free(struct reach *reach)
-{
-    for (size_t i = 0; i < reach->seen.count; i++) {
-        value_set_free(&all_needs(reach)[i]->local_arrays);
-        free(all_needs(reach)[i]);
-    }
-    value_set_free(&reach->seen);
-    bytes_free(&reach->needs);
 }

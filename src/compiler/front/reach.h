@@ -1,8 +1,7 @@
 /* What a function needs, with all that it calls. Looking at it also finds what no device can run. */
 #pragma once
 
-#include "compiler/front/value_set.h"
-#include "util/bytes.h"
+#include "compiler/front/passes.h"
 
 struct needs {
     struct value_set local_arrays;
@@ -14,11 +13,9 @@ struct needs {
 /* Start it as all zeros but for the log. */
 struct reach {
     struct bytes *log;
-    bool failed; /* found recursion, an undefined symbol, an indirect call or assembly */
-    struct value_set seen;
-    struct bytes needs; /* a `struct needs *` for each of `seen` */
+    bool failed;      /* found recursion, an undefined symbol, an indirect call or assembly */
+    struct map needs; /* of each value seen */
 };
 
 /* `value` is a function or any other constant. */
 const struct needs *reach_needs(struct reach *reach, LLVMValueRef value);
-void reach_free(struct reach *reach);

@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #define EMBED_TEXT(name, path) \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
@@ -117,7 +116,7 @@ static LLVMModuleRef run_clang(LLVMContextRef context, struct clang_job job, con
     snprintf(language, sizeof language, "-cl-std=CL%u.%u", options->language / 100,
              options->language > 300 ? 0 : options->language / 10 % 10);
 
-    const char **arguments = guard_allocate(COUNT_OF(fixed_arguments) + options->clang_count + 4, sizeof *arguments);
+    const char **arguments = NEW(const char *, COUNT_OF(fixed_arguments) + options->clang_count + 4);
     memcpy(arguments, fixed_arguments, sizeof fixed_arguments);
     size_t count = COUNT_OF(fixed_arguments);
     arguments[count++] = language;
@@ -134,7 +133,6 @@ static LLVMModuleRef run_clang(LLVMContextRef context, struct clang_job job, con
     job.open_file = ask_library;
     job.context = &included;
     LLVMModuleRef module = clang_compile(context, &job, read_clock, log);
-    free(arguments);
     bytes_free(&extensions);
     bytes_free(&prelude);
     bytes_free(&included);
@@ -152,8 +150,8 @@ LLVMModuleRef compile_source(LLVMContextRef context, const struct build_request 
     struct build_input input;
     for (struct reader reader = {.rest = request->inputs}; build_input_read(&reader, &input);)
         count++;
-    struct bytes *texts = guard_allocate(count, sizeof *texts);
-    struct clang_header *files = guard_allocate(count, sizeof *files);
+    struct bytes *texts = NEW(struct bytes, count);
+    struct clang_header *files = NEW(struct clang_header, count);
     struct reader reader = {.rest = request->inputs};
     for (size_t i = 0; i < count && build_input_read(&reader, &input); i++) {
         text_append_clean(&texts[i], input.contents);
@@ -164,7 +162,5 @@ LLVMModuleRef compile_source(LLVMContextRef context, const struct build_request 
     LLVMModuleRef module = run_clang(context, job, &request->target, options, read_clock, log);
     for (size_t i = 0; i < count; i++)
         bytes_free(&texts[i]);
-    free(texts);
-    free(files);
     return module;
 }

@@ -102,7 +102,7 @@ LLVMModuleRef translate_spirv(LLVMContextRef context, const struct build_request
 
     LLVMAttributeRef uniform =
         LLVMCreateStringAttribute(context, UNIFORM_GROUPS_ATTRIBUTE, strlen(UNIFORM_GROUPS_ATTRIBUTE), "true", 4);
-    for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))
+    FOR_MODULE_FUNCTIONS (function, module)
         if (options->uniform_groups && is_kernel_definition(function))
             LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, uniform);
     return module;

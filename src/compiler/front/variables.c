@@ -1,8 +1,6 @@
 /* Generated code has no writable data: the program's variables become offsets from __weft_program_variables(), and
  * a hidden kernel gives them their first values. */
 #include "compiler/front/passes.h"
-#include "compiler/front/value_set.h"
-#include "compiler/shim/module.h"
 #include "formats/kernel_abi.h"
 
 #include <llvm-c/Target.h>
@@ -16,31 +14,29 @@ struct gathering {
 
 static bool is_movable(LLVMValueRef value)
 {
-    return LLVMIsAGlobalVariable(value) && !LLVMIsDeclaration(value) && space_of(value) != PORTABLE_LOCAL;
+    return LLVMIsAGlobalVariable(value) && !LLVMIsDeclaration(value) && space_of(value) != SPACE_LOCAL;
 }
 
 /* An address in the block is known only at run time, so a constant that holds one must move too. So must a constant
  * whose address a variable holds, since each kernel's code has a copy of its own. */
-static void find_variables(LLVMModuleRef module, struct value_set *variables)
+static void find_variables(LLVMModuleRef module, struct list *variables)
 {
     struct value_set tied = {0};
-    for (LLVMValueRef global = LLVMGetFirstGlobal(module); global; global = LLVMGetNextGlobal(global))
+    FOR_GLOBALS (global, module)
         if (is_movable(global) && !LLVMIsGlobalConstant(global))
             value_set_add(&tied, global);
-    for (size_t i = 0; i < tied.count; i++) {
-        LLVMValueRef value = tied.values[i];
+    FOR_LIST (LLVMValueRef, value, tied.values) {
         if (LLVMIsAGlobalValue(value) && !is_movable(value))
             continue;
         if (LLVMIsAGlobalValue(value))
-            value_set_add(variables, value);
+            list_add(variables, value);
         for (int j = 0; j < LLVMGetNumOperands(value); j++)
             if (LLVMIsAGlobalValue(LLVMGetOperand(value, j)) || LLVMGetNumOperands(LLVMGetOperand(value, j)))
                 value_set_add(&tied, LLVMGetOperand(value, j));
-        for (LLVMUseRef use = LLVMGetFirstUse(value); use; use = LLVMGetNextUse(use))
+        FOR_USES (use, value)
             if (LLVMIsAConstant(LLVMGetUser(use)))
                 value_set_add(&tied, LLVMGetUser(use));
     }
-    value_set_free(&tied);
 }
 
 static bool holds_address(LLVMValueRef constant)
@@ -74,7 +70,7 @@ static void write_value(const struct gathering *gathering, LLVMValueRef variable
             write_value(gathering, variable, offset + inner, LLVMGetOperand(value, i));
         }
     } else {
-        LLVMValueRef copy = LLVMAddGlobalInAddressSpace(gathering->module, type, "first.value", PORTABLE_CONSTANT);
+        LLVMValueRef copy = LLVMAddGlobalInAddressSpace(gathering->module, type, "first.value", SPACE_CONSTANT);
         LLVMSetInitializer(copy, value);
         LLVMSetGlobalConstant(copy, true);
         LLVMSetLinkage(copy, LLVMPrivateLinkage);
@@ -84,14 +80,13 @@ static void write_value(const struct gathering *gathering, LLVMValueRef variable
     }
 }
 
-static void add_initializer(const struct gathering *gathering, const struct value_set *variables)
+static void add_initializer(const struct gathering *gathering, const struct list *variables)
 {
     LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(gathering->context), NULL, 0, false);
     LLVMValueRef kernel = LLVMAddFunction(gathering->module, INITIALIZER_NAME, type);
     LLVMSetFunctionCallConv(kernel, LLVMSPIRKERNELCallConv);
     LLVMPositionBuilderAtEnd(gathering->builder, LLVMAppendBasicBlockInContext(gathering->context, kernel, ""));
-    for (size_t i = 0; i < variables->count; i++) {
-        LLVMValueRef variable = variables->values[i];
+    FOR_LIST (LLVMValueRef, variable, *variables) {
         write_value(gathering, variable, 0, LLVMGetInitializer(variable));
         LLVMSetInitializer(variable, NULL);
     }
@@ -101,18 +96,14 @@ static void add_initializer(const struct gathering *gathering, const struct valu
 static LLVMValueRef call_for_block(const struct gathering *gathering)
 {
     static const char name[] = "__weft_program_variables";
-    LLVMTypeRef type = LLVMFunctionType(LLVMPointerTypeInContext(gathering->context, PORTABLE_GLOBAL), NULL, 0, false);
+    LLVMTypeRef type = LLVMFunctionType(LLVMPointerTypeInContext(gathering->context, SPACE_GLOBAL), NULL, 0, false);
     LLVMValueRef function = LLVMGetNamedFunction(gathering->module, name);
     if (!function) {
         function = LLVMAddFunction(gathering->module, name, type);
         LLVMSetFunctionCallConv(function, LLVMSPIRFUNCCallConv);
-        /* All three at 0 are what makes a function `const`. */
-        static const char *const attributes[] = {"memory", "nounwind", "willreturn"};
-        for (size_t i = 0; i < COUNT_OF(attributes); i++) {
-            unsigned kind = LLVMGetEnumAttributeKindForName(attributes[i], strlen(attributes[i]));
-            LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                                    LLVMCreateEnumAttribute(gathering->context, kind, 0));
-        }
+        add_attribute(function, LLVMAttributeFunctionIndex, "memory", 0);
+        add_attribute(function, LLVMAttributeFunctionIndex, "nounwind", 0);
+        add_attribute(function, LLVMAttributeFunctionIndex, "willreturn", 0);
     }
     LLVMValueRef call = LLVMBuildCall2(gathering->builder, type, function, NULL, 0, "");
     LLVMSetInstructionCallConv(call, LLVMSPIRFUNCCallConv);
@@ -122,14 +113,12 @@ static LLVMValueRef call_for_block(const struct gathering *gathering)
 /* Computes the address once in each function that uses the variable, after the function's private variables. */
 static void replace_variable(const struct gathering *gathering, LLVMValueRef variable, uint64_t offset)
 {
-    struct value_set users = {0};
-    for (LLVMUseRef use = LLVMGetFirstUse(variable); use; use = LLVMGetNextUse(use))
-        if (LLVMIsAInstruction(LLVMGetUser(use)))
-            value_set_add(&users, LLVMGetUser(use));
-
+    ir_expand_constant_users(variable);
+    struct list users = users_of(variable);
     LLVMValueRef function = NULL, address = NULL;
-    for (size_t i = 0; i < users.count; i++) {
-        LLVMValueRef user = users.values[i];
+    FOR_LIST (LLVMValueRef, user, users) {
+        if (!LLVMIsAInstruction(user))
+            continue;
         if (function != LLVMGetBasicBlockParent(LLVMGetInstructionParent(user))) {
             function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(user));
             LLVMValueRef first = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function));
@@ -143,17 +132,15 @@ static void replace_variable(const struct gathering *gathering, LLVMValueRef var
             if (LLVMGetOperand(user, j) == variable)
                 LLVMSetOperand(user, j, address);
     }
-    value_set_free(&users);
     /* What is left are constants that nothing uses. */
     LLVMReplaceAllUsesWith(variable, LLVMGetPoison(LLVMTypeOf(variable)));
     LLVMDeleteGlobal(variable);
 }
 
-static bool place_variables(const struct gathering *gathering, const struct value_set *variables, uint64_t *size,
+static bool place_variables(const struct gathering *gathering, const struct list *variables, uint64_t *size,
                             struct bytes *log)
 {
-    for (size_t i = 0; i < variables->count; i++) {
-        LLVMValueRef variable = variables->values[i];
+    FOR_LIST (LLVMValueRef, variable, *variables) {
         LLVMTypeRef type = LLVMGlobalGetValueType(variable);
         uint64_t alignment = max_u64(LLVMGetAlignment(variable), LLVMABIAlignmentOfType(gathering->layout, type));
         uint64_t offset = round_up(*size, alignment);
@@ -171,7 +158,7 @@ static bool place_variables(const struct gathering *gathering, const struct valu
 
 bool gather_variables(LLVMModuleRef module, uint64_t *size, struct bytes *log)
 {
-    struct value_set variables = {0};
+    struct list variables = {0};
     find_variables(module, &variables);
     if (!variables.count)
         return true;
@@ -180,9 +167,7 @@ bool gather_variables(LLVMModuleRef module, uint64_t *size, struct bytes *log)
     struct gathering gathering = {module, context, LLVMGetModuleDataLayout(module),
                                   LLVMCreateBuilderInContext(context)};
     add_initializer(&gathering, &variables);
-    module_expand_constants(variables.values, variables.count);
     bool placed = place_variables(&gathering, &variables, size, log);
     LLVMDisposeBuilder(gathering.builder);
-    value_set_free(&variables);
     return placed;
 }

@@ -1,6 +1,5 @@
 /* Follows a pointer parameter through address arithmetic, variables and calls, to see whether it is only read. */
 #include "compiler/front/passes.h"
-#include "compiler/front/value_set.h"
 #include "util/arithmetic.h"
 
 enum { ANY_POSITION = -1 };
@@ -49,7 +48,7 @@ static bool follow_return(struct value_set *derived, LLVMValueRef function)
 {
     if (!value_set_add(derived, function))
         return true;
-    for (LLVMUseRef use = LLVMGetFirstUse(function); use; use = LLVMGetNextUse(use)) {
+    FOR_USES (use, function) {
         if (!LLVMIsACallInst(LLVMGetUser(use)))
             return false;
         value_set_add(derived, LLVMGetUser(use));
@@ -64,7 +63,7 @@ static bool follow_variable(struct value_set *derived, LLVMValueRef variable)
         return false;
     if (!value_set_add(derived, variable))
         return true;
-    for (LLVMUseRef use = LLVMGetFirstUse(variable); use; use = LLVMGetNextUse(use)) {
+    FOR_USES (use, variable) {
         LLVMValueRef user = LLVMGetUser(use);
         bool is_store = LLVMIsAStoreInst(user) && LLVMGetOperand(user, 0) != variable;
         bool is_marker =
@@ -106,14 +105,12 @@ bool may_write_through(LLVMValueRef parameter)
 {
     struct value_set derived = {0};
     value_set_add(&derived, parameter);
-    bool read_only = true;
-    for (size_t i = 0; read_only && i < derived.count; i++) {
-        LLVMValueRef pointer = derived.values[i];
+    FOR_LIST (LLVMValueRef, pointer, derived.values) {
         if (LLVMIsAAllocaInst(pointer) || LLVMIsAFunction(pointer))
             continue;
-        for (LLVMUseRef use = LLVMGetFirstUse(pointer); read_only && use; use = LLVMGetNextUse(use))
-            read_only = follow_use(&derived, LLVMGetUser(use), pointer);
+        FOR_USES (use, pointer)
+            if (!follow_use(&derived, LLVMGetUser(use), pointer))
+                return true;
     }
-    value_set_free(&derived);
-    return !read_only;
+    return false;
 }

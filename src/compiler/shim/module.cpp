@@ -5,7 +5,6 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
-#include <llvm/IR/ReplaceConstant.h>
 #include <llvm/Transforms/Utils/ValueMapper.h>
 
 extern "C" {
@@ -145,9 +144,4 @@ void module_replace_opaque_types(LLVMModuleRef handle)
         function.replaceAllUsesWith(copy);
         function.eraseFromParent();
     }
-}
-
-void module_expand_constants(LLVMValueRef *globals, size_t count)
-{
-    convertUsersOfConstantsToInstructions(ArrayRef(reinterpret_cast<Constant **>(globals), count));
 }

@@ -10,6 +10,3 @@ LLVMModuleRef module_read(LLVMContextRef context, struct span bitcode, const cha
 
 /* Turns images into ptr addrspace(1), samplers into ptr addrspace(2) and events into ptr. */
 void module_replace_opaque_types(LLVMModuleRef handle);
-
-/* Rewrites each constant that an instruction uses and that contains one of `globals` as instructions. */
-void module_expand_constants(LLVMValueRef *globals, size_t count);
