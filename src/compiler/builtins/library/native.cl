@@ -14,7 +14,8 @@ BUILTIN float native_exp2(float x)
 BUILTIN float native_log2(float x)
 {
     struct decomposed parts = decompose(x);
-    return x == 0 ? -INFINITY : multiply_add(POLYNOMIAL(NATIVE_LOG2, parts.fraction), parts.fraction, parts.exponent);
+    return choose(x == 0, -INFINITY,
+                  multiply_add(POLYNOMIAL(NATIVE_LOG2, parts.fraction), parts.fraction, parts.exponent));
 }
 
 /* sin(x - n pi), negated if the low bit of `rounded` is set. */
@@ -75,7 +76,7 @@ ONE_LINE(float, half_divide, (float x, float y), x / y)
 #define FAST_LENGTHS(type) \
     ONE_LINE(float, fast_length, (type p), square_root(dot(p, p))) \
     ONE_LINE(float, fast_distance, (type p, type q), fast_length(p - q)) \
-    ONE_LINE(type, fast_normalize, (type p), (p * (dot(p, p) < FLT_MIN ? 1 : native_rsqrt(dot(p, p)))))
+    ONE_LINE(type, fast_normalize, (type p), (p * choose(dot(p, p) < FLT_MIN, 1, native_rsqrt(dot(p, p)))))
 
 FAST_LENGTHS(float)
 FAST_LENGTHS(float2)

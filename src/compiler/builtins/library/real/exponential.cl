@@ -40,14 +40,14 @@ BUILTIN real expm1(real x)
 {
     struct reduced reduced = reduce_by_ln2(at_most(at_least(x, -SATURATION), EXP_LIMIT));
     real large = scale(1 + expm1_near_zero(reduced.rest), reduced.exponent);
-    return with_sign_of(x > SATURATION ? large : moderate_expm1(reduced), x);
+    return with_sign_of(choose(x > SATURATION, large, moderate_expm1(reduced)), x);
 }
 
 BUILTIN real sinh(real x)
 {
     struct reduced reduced = reduce_by_ln2(at_most(magnitude(x), EXP_LIMIT));
     real t = moderate_expm1(reduced), large = scale(1 + expm1_near_zero(reduced.rest), reduced.exponent - 1);
-    return with_sign_of(magnitude(x) > SATURATION ? large : (t + t / (t + 1)) / 2, x);
+    return with_sign_of(choose(magnitude(x) > SATURATION, large, (t + t / (t + 1)) / 2), x);
 }
 
 BUILTIN real cosh(real x)

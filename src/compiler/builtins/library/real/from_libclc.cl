@@ -68,7 +68,7 @@ BUILTIN real fmod(real x, real y)
 {
     /* A quotient that a real can hold is right, or one too large if the division rounded up to it. */
     real dividend = magnitude(x), divisor = magnitude(y), quotient = trunc(dividend / divisor);
-    if (RARELY(!(quotient < FIRST_UNIT) | (divisor == INFINITY)))
+    if (RARELY(!(quotient < FIRST_UNIT) | (divisor > LARGEST)))
         return rare_fmod(x, y);
     real rest = fma(-quotient, divisor, dividend);
     return with_sign_of(rest < 0 ? rest + divisor : rest, x);

@@ -15,7 +15,7 @@ ONE_LINE(real4, cross, (real4 p, real4 q), ((real4){cross(p.xyz, q.xyz), 0}))
 /* Whether a sum of squares has overflowed, or has lost bits to underflow. */
 HELPER bool is_out_of_range(real sum)
 {
-    return !((sum >= LEAST_NORMAL * FIRST_UNIT) & (sum < INFINITY));
+    return !((sum >= LEAST_NORMAL * FIRST_UNIT) & (sum <= LARGEST));
 }
 
 /* Brings such a vector back into range. */

@@ -47,7 +47,7 @@ HELPER real log10_of(struct decomposed x)
 
 HELPER bool is_positive_and_finite(real x)
 {
-    return (x > 0) & (x < INFINITY);
+    return (x > 0) & (x <= LARGEST);
 }
 
 HELPER real special_logarithm(real x)
@@ -62,7 +62,7 @@ HELPER real special_logarithm(real x)
     } \
     BUILTIN real name(real x) \
     { \
-        if (RARELY(bits_of(x) - bits_of(LEAST_NORMAL) >= bits_of(INFINITY) - bits_of(LEAST_NORMAL))) \
+        if (RARELY(!is_positive_normal(x))) \
             return rare_##name(x); \
         return name##_of(decompose(x)); \
     }
@@ -78,5 +78,5 @@ BUILTIN real log1p(real x)
     struct factors tail = log_tail(parts.fraction);
     real low = multiply_add(tail.left, tail.right, multiply_add(parts.exponent, LN2_LOW, correction));
     real result = multiply_add(parts.exponent, LN2_HIGH, parts.fraction + low);
-    return is_positive_and_finite(sum) ? with_sign_of(result, x) : special_logarithm(sum);
+    return choose(is_positive_and_finite(sum), with_sign_of(result, x), special_logarithm(sum));
 }

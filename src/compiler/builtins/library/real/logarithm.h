@@ -8,6 +8,11 @@ struct decomposed {
     real exponent, fraction;
 };
 
+HELPER bool is_positive_normal(real x)
+{
+    return bits_of(x) - bits_of(LEAST_NORMAL) < bits_of(INFINITY) - bits_of(LEAST_NORMAL);
+}
+
 /* For a positive normal number. */
 HELPER struct decomposed decompose(real x)
 {

@@ -1,10 +1,10 @@
-/* Powers and roots. Zeros and negative numbers are common bases, so no argument takes a slow path. */
+/* Powers and roots. Zeros and negative numbers are common bases, so they stay in vector code. */
 #include "exponential.h"
 #include "logarithm.h"
 
 #define TWO_THIRDS_LOW BY_PRECISION(-0x1.555556p-26f, 0x1.5555555555555p-55)
 
-/* log(x) for x >= 0, with the extra bits that multiplying it by an exponent will use up. */
+/* log(x) for a positive finite x, with the extra bits that multiplying it by an exponent will use up. */
 HELPER struct pair long_log(real x)
 {
     /* log(1 + f) = 2 s + s^3 (2/3 + z P(z)), where s = f / (2 + f) and z = s^2. */
@@ -21,10 +21,10 @@ HELPER struct pair long_log(real x)
             multiply_add(multiply_add(z.low, s, cube.low), factor.high, multiply_add(cube.high, factor.low, tail.low));
 
     struct pair mantissa = exact_sum(2 * s, tail.high), sum = exact_sum(parts.exponent * LN2_HIGH, mantissa.high);
-    return (struct pair){x == 0 ? -INFINITY : x < INFINITY ? sum.high : x, sum.low + (mantissa.low + low)};
+    return (struct pair){sum.high, sum.low + (mantissa.low + low)};
 }
 
-/* exp((y + y_low) log x) for x >= 0, which is a NaN where the product is. */
+/* exp((y + y_low) log x) for a positive finite x. It is a NaN where the product is. */
 HELPER real power(real x, real y, real y_low)
 {
     struct pair logarithm = long_log(x), product = exact_product(logarithm.high, y);
@@ -37,41 +37,48 @@ HELPER real power(real x, real y, real y_low)
     return scale(1 + multiply_add(POLYNOMIAL(EXP, r), r * r, r), reduced.exponent);
 }
 
+/* Corrects what `power` gave for |x|, if that is zero, infinite or a NaN. */
+HELPER real with_extreme_base(real result, real x, real y)
+{
+    real exponent = y * choose(x == 0, -INFINITY, magnitude(x));
+    real extreme = choose(exponent < 0, 0, exponent);
+    return choose(x == 0, extreme, choose(magnitude(x) <= LARGEST, result, extreme));
+}
+
 BUILTIN real pow(real x, real y)
 {
     if (y == 2)
         return x * x;
     real result = power(magnitude(x), y, 0);
-    result = magnitude(x) == 1 || y == 0 ? 1 : result;
-    bool whole = __builtin_elementwise_trunc(y) == y, odd = whole & (__builtin_elementwise_trunc(y / 2) != y / 2);
-    result = flip_sign(result, odd ? bits_of(x) : 0);
-    return x < 0 && x > -INFINITY && !whole ? NAN : result;
+    if (RARELY(!is_positive_normal(x) | !(magnitude(y) <= LARGEST))) {
+        bool whole = __builtin_elementwise_trunc(y) == y, odd = whole & (__builtin_elementwise_trunc(y / 2) != y / 2);
+        result = choose(magnitude(x) == 1 || y == 0, 1, with_extreme_base(result, x, y));
+        result = choose(x < 0 && x >= -LARGEST && !whole, NAN, flip_sign(result, odd ? bits_of(x) : 0));
+    }
+    return result;
 }
 
 BUILTIN real powr(real x, real y)
 {
-    return x < 0 ? NAN : power(magnitude(x), y, 0);
-}
-
-/* A float cannot hold every int. */
-HELPER struct pair integer_as_pair(int n)
-{
-    return REAL_BITS == 64 ? (struct pair){n, 0} : exact_sum(n & ~0xff, n & 0xff);
+    real result = power(x, y, 0);
+    return RARELY(!is_positive_normal(x)) ? choose(x < 0, NAN, with_extreme_base(result, x, y)) : result;
 }
 
 BUILTIN real pown(real x, int n)
 {
     if (n == 2)
         return x * x;
-    struct pair y = integer_as_pair(n);
-    return n == 0 ? 1 : flip_sign(power(magnitude(x), y.high, y.low), n & 1 ? bits_of(x) : 0);
+    /* A float cannot hold every int. */
+    struct pair y = REAL_BITS == 64 ? (struct pair){n, 0} : exact_sum(n & ~0xff, n & 0xff);
+    real result = with_extreme_base(power(magnitude(x), y.high, y.low), x, y.high);
+    return choose(n == 0, 1, flip_sign(result, n & 1 ? bits_of(x) : 0));
 }
 
 BUILTIN real rootn(real x, int n)
 {
     real degree = n, y = 1 / degree;
-    real result = flip_sign(power(magnitude(x), y, residual(-y, degree, 1) * y), n & 1 ? bits_of(x) : 0);
-    return n == 0 || (x < 0 && !(n & 1)) ? NAN : result;
+    real result = with_extreme_base(power(magnitude(x), y, residual(-y, degree, 1) * y), x, y);
+    return choose(n == 0 || (x < 0 && !(n & 1)), NAN, flip_sign(result, n & 1 ? bits_of(x) : 0));
 }
 
 BUILTIN real cbrt(real x)
@@ -89,7 +96,7 @@ BUILTIN real cbrt(real x)
     }
     real root = a * (y * y);
     root = multiply_add(multiply_add(-(root * root), root, a), y * y * ((real)1 / 3), root);
-    return a > 0 && a < INFINITY ? with_sign_of(root * (small ? 0x1p-36f : 0x1p36f), x) : x;
+    return choose((a > 0) & (a <= LARGEST), with_sign_of(root * (small ? 0x1p-36f : 0x1p36f), x), x);
 }
 
 ONE_LINE(real, sqrt, (real x), square_root(x))

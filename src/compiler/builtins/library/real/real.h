@@ -23,6 +23,9 @@ typedef real real4 __attribute__((ext_vector_type(4)));
 #define MANTISSA_BITS BY_PRECISION(23, 52)
 #define EXPONENT_BIAS BY_PRECISION(127, 1023)
 #define SIGN_BIT ((word)1 << (REAL_BITS - 1))
+/* Compare with this rather than with infinity, which LLVM turns into a test of bits that is long on vectors. */
+#define LARGEST BY_PRECISION(FLT_MAX, DBL_MAX)
+#define LEAST_DENORMAL BY_PRECISION(0x1p-149f, 0x1p-1074)
 #define LEAST_NORMAL BY_PRECISION(FLT_MIN, DBL_MIN)
 /* From this on, every real is an integer. */
 #define FIRST_UNIT ((real)((word)1 << MANTISSA_BITS))
@@ -62,6 +65,12 @@ HELPER real flip_sign(real x, word sign)
 HELPER real power_of_two(int exponent)
 {
     return from_bits((word)(exponent + EXPONENT_BIAS) << MANTISSA_BITS);
+}
+
+/* Always a select, since it is simplified before it is inlined. `?:` stays a branch if an operand is costly. */
+static inline __attribute__((unused)) real choose(bool condition, real if_true, real if_false)
+{
+    return condition ? if_true : if_false;
 }
 
 /* Both keep a NaN in `x`, and are one instruction on x86. */

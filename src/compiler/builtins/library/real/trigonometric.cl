@@ -144,9 +144,9 @@ BUILTIN real atan(real x)
 
 BUILTIN real atan2(real y, real x)
 {
-    real rise = magnitude(y), run = magnitude(x), t = at_most(rise, run) / at_least(run, rise);
-    /* Two zeros or two infinities have no quotient. */
-    t = rise != run ? t : run == 0 ? 0 : 1;
-    real angle = first_quadrant_atan(t, rise > run);
+    /* Two zeros count as a slope of 0, and two infinities as one of 1. */
+    real rise = magnitude(y), run = magnitude(x);
+    real smaller = at_most(rise, run), larger = at_least(at_least(run, rise), LEAST_DENORMAL);
+    real angle = first_quadrant_atan(choose(smaller == larger, 1, smaller / larger), rise > run);
     return with_sign_of(bits_of(x) & SIGN_BIT ? (real)M_PI - angle : angle, y);
 }
