@@ -2,6 +2,7 @@
 #include "api/api.h"
 #include "api/command_buffer.h"
 #include "api/entry_points.h"
+#include "util/log.h"
 
 #include <string.h>
 
@@ -33,23 +34,56 @@ cl_int clGetPipeInfo(cl_mem pipe, cl_pipe_info param_name, size_t param_value_si
     return FAIL(CL_INVALID_MEM_OBJECT, "there are no pipes");
 }
 
+/* While errors are logged, calls pass through a wrapper that notes their name. No entry point has more than these
+ * parameters, and all are integers or pointers, so one signature forwards any call. */
+// clang-format off
+#define FOR_PARAMETERS(X) X(a), X(b), X(c), X(d), X(e), X(f), X(g), X(h), X(i), X(j), X(k), X(l), X(m), X(n), X(o), X(p)
+// clang-format on
+#define DECLARE(name) uintptr_t name
+#define PASS(name) name
+typedef uintptr_t any_call(FOR_PARAMETERS(DECLARE));
+
+__attribute__((cold, noinline)) static uintptr_t call_as(FOR_PARAMETERS(DECLARE), const char *name,
+                                                         entry_point function)
+{
+    const char *outer = error_api_call;
+    error_api_call = name;
+    uintptr_t result = ((any_call *)function)(FOR_PARAMETERS(PASS));
+    error_api_call = outer;
+    return result;
+}
+
 #define OWN(name) ALIAS(name, name)
-#define ALIAS(name, function) (entry_point)(function),
+#define TAGGED OWN
 #define ABSENT ALIAS
+#define ALIAS(name, function) \
+    __attribute__((cold)) static uintptr_t named_##name(FOR_PARAMETERS(DECLARE)) \
+    { \
+        return call_as(FOR_PARAMETERS(PASS), #name, (entry_point)(function)); \
+    }
+DISPATCHED_ENTRY_POINTS
+EXTENSION_ENTRY_POINTS
+#undef ALIAS
+#undef TAGGED
+
 #define TAGGED(name) (entry_point) CL_ICD2_TAG_KHR,
+#define ALIAS(name, function) (entry_point)(function),
 static const entry_point dispatch_table[] = {DISPATCHED_ENTRY_POINTS};
+#undef ALIAS
+#define ALIAS(name, function) (entry_point) named_##name,
+static const entry_point naming_dispatch_table[] = {DISPATCHED_ENTRY_POINTS};
 #undef ALIAS
 #undef ABSENT
 #undef TAGGED
 
 static void *find_entry_point(const char *name, bool only_extensions)
 {
-#define ALIAS(name, function) {#name, (entry_point)(function)},
+#define ALIAS(name, function) {#name, (entry_point)(function), (entry_point)named_##name},
 #define ABSENT(name, function)
 #define TAGGED OWN
     static const struct {
         const char *name;
-        entry_point function;
+        entry_point function, naming;
     } entry_points[] = {EXTENSION_ENTRY_POINTS DISPATCHED_ENTRY_POINTS};
     if (!name)
         return NULL;
@@ -58,13 +92,13 @@ static void *find_entry_point(const char *name, bool only_extensions)
     bool is_extension = strspn(tag, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 3 || strcmp(name, "clGetPlatformInfo") == 0;
     for (size_t i = 0; i < COUNT_OF(entry_points) && (is_extension || !only_extensions); i++)
         if (strcmp(entry_points[i].name, name) == 0)
-            return (void *)entry_points[i].function;
+            return (void *)(log_enabled(LOG_ERROR) ? entry_points[i].naming : entry_points[i].function);
     return NULL;
 }
 
 static void initialize(void)
 {
-    platform_init(dispatch_table);
+    platform_init(log_enabled(LOG_ERROR) ? naming_dispatch_table : dispatch_table);
 }
 
 cl_int clGetPlatformIDs(cl_uint num_entries, cl_platform_id *platforms, cl_uint *num_platforms)

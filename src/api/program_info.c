@@ -145,6 +145,10 @@ cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device, cl_program
     const struct program_build *build = program_find_build(program, device);
     REQUIRE(build, CL_INVALID_DEVICE, "the device is not the program's");
     pthread_mutex_lock(&program->lock);
+    /* A sub-device that was not built itself runs what was built for its parent. */
+    for (const struct program_build *parent; build->status == CL_BUILD_NONE && !build->executable &&
+                                             (parent = program_find_build(program, build->device->parent));)
+        build = parent;
     cl_int code = answer_build((struct query){param_value_size, param_value, param_value_size_ret}, build, param_name);
     pthread_mutex_unlock(&program->lock);
     return code;

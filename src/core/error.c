@@ -23,6 +23,8 @@
     X(INVALID_COMMAND_BUFFER_KHR) X(INVALID_SYNC_POINT_WAIT_LIST_KHR) X(INCOMPATIBLE_COMMAND_QUEUE_KHR)
 // clang-format on
 
+_Thread_local const char *error_api_call;
+
 static const char *error_name(cl_int code)
 {
     switch (code) {
@@ -45,6 +47,7 @@ void error_explain(cl_int code, const char *function, const char *format, ...)
     va_start(arguments, format);
     bytes_vprintf(&reason, format, arguments);
     va_end(arguments);
-    log_message(LOG_ERROR, "%s (%d) in %s: %s", error_name(code), code, function, reason.failed ? format : reason.data);
+    log_message(LOG_ERROR, "%s (%d) in %s: %s", error_name(code), code, error_api_call ? error_api_call : function,
+                reason.failed ? format : reason.data);
     bytes_free(&reason);
 }

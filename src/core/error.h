@@ -3,6 +3,9 @@
 
 #include "core/opencl.h"
 
+/* The API call that this thread is in, if known. Explanations name it rather than `function`. */
+extern _Thread_local const char *error_api_call;
+
 __attribute__((cold, format(printf, 3, 4))) void error_explain(cl_int code, const char *function, const char *format,
                                                                ...);
 

@@ -208,6 +208,33 @@ static void test_sub_devices_have_cores_of_their_own(void **state)
     assert_int_equal(CPU_COUNT(&common), 0);
 }
 
+static void test_a_sub_device_has_what_was_built_for_its_parent(void **state)
+{
+    struct session part = *(struct session *)*state;
+    cl_device_id devices[2] = {part.device};
+    const cl_device_partition_property one[] = {CL_DEVICE_PARTITION_BY_COUNTS, 1, 0, 0};
+    if (clCreateSubDevices(part.device, one, 1, &devices[1], NULL) == CL_INVALID_VALUE)
+        skip();
+    part.context = clCreateContext(NULL, 2, devices, NULL, NULL, NULL);
+    part.queue = clCreateCommandQueue(part.context, devices[1], 0, NULL);
+    const char *source = "kernel void k(global int *n) { *n = VALUE; }";
+    cl_program program = clCreateProgramWithSource(part.context, 1, &source, NULL, NULL);
+    for (int value = 1; value <= 2; value++) {
+        cl_build_status status;
+        assert_success(clBuildProgram(program, 1, devices, value == 1 ? "-DVALUE=1" : "-DVALUE=2", NULL, NULL));
+        assert_success(
+            clGetProgramBuildInfo(program, devices[1], CL_PROGRAM_BUILD_STATUS, sizeof status, &status, NULL));
+        assert_int_equal(status, CL_BUILD_SUCCESS);
+        cl_kernel kernel = clCreateKernel(program, "k", NULL);
+        cl_mem buffer = set_new_buffer(&part, kernel, 4);
+        launch(&part, kernel, 1);
+        assert_int_equal(first_result(&part, kernel, buffer), value);
+    }
+    assert_success(clReleaseProgram(program));
+    assert_success(clReleaseDevice(devices[1]));
+    session_close(&(void *){&part});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -219,6 +246,7 @@ int main(void)
         session_test(test_a_kernel_that_was_brief_and_turns_slow_runs_each_item_once),
         session_test(test_each_program_has_its_own_code_and_variables),
         session_test(test_sub_devices_have_cores_of_their_own),
+        session_test(test_a_sub_device_has_what_was_built_for_its_parent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -74,7 +74,7 @@ with contextlib.suppress(cl.Error):
 """
     assert run(sys.executable, "-c", script).stderr == ""
     explained = run(sys.executable, "-c", script, WEFT_LOG="error").stderr
-    assert "CL_INVALID_BUFFER_SIZE" in explained
+    assert "CL_INVALID_BUFFER_SIZE (-61) in clCreateBuffer:" in explained
     assert str(1 << 60) in explained
 
 
