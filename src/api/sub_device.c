@@ -47,7 +47,9 @@ static cl_int plan_by_domain(cl_device_id device, cl_device_affinity_domain want
         plan->count = 0;
         for (cl_uint first = 0; first < device->description.compute_units;)
             first += plan->sizes[plan->count++] = device->backend->domain_units(device, domain, first);
-        if (plan->count > 1 || wanted != next) {
+        /* Programs ask for one device per NUMA node on any machine, so a root may yield one part. Splitting that
+         * again must fail, or those that split until they cannot would never end. */
+        if (plan->count > 1 || (wanted != next && !device->parent)) {
             plan->by_domain[0] = CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN;
             plan->by_domain[1] = (cl_device_partition_property)domain;
             plan->properties = plan->by_domain;
@@ -55,7 +57,7 @@ static cl_int plan_by_domain(cl_device_id device, cl_device_affinity_domain want
             return CL_SUCCESS;
         }
     }
-    return FAIL(CL_DEVICE_PARTITION_FAILED, "all compute units share every domain");
+    return FAIL(CL_DEVICE_PARTITION_FAILED, "all compute units share the domain");
 }
 
 static cl_int make_plan(cl_device_id device, const cl_device_partition_property *properties, struct plan *plan)

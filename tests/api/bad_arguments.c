@@ -46,6 +46,16 @@ static void test_a_partition_must_fit_and_must_divide(void **state)
     const cl_device_partition_property whole[] = {CL_DEVICE_PARTITION_EQUALLY, units, 0},
                                        too_large[] = {CL_DEVICE_PARTITION_EQUALLY, units + 1, 0},
                                        too_many[] = {CL_DEVICE_PARTITION_BY_COUNTS, units, 1, 0, 0};
+    const cl_device_partition_property by_node[] = {CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN,
+                                                    CL_DEVICE_AFFINITY_DOMAIN_NUMA, 0};
+    cl_device_id *nodes = calloc(units, sizeof *nodes);
+    cl_uint node_count = 0;
+    assert_success(clCreateSubDevices(session->device, by_node, units, nodes, &node_count));
+    for (cl_uint i = 0; i < node_count; i++) {
+        assert_int_not_equal(clCreateSubDevices(nodes[i], by_node, 0, NULL, NULL), CL_SUCCESS);
+        assert_success(clReleaseDevice(nodes[i]));
+    }
+    free(nodes);
     assert_refused(clCreateSubDevices(session->device, whole, 0, NULL, &units), CL_DEVICE_PARTITION_FAILED);
     assert_refused(clCreateSubDevices(session->device, too_large, 0, NULL, &units), CL_INVALID_DEVICE_PARTITION_COUNT);
     assert_refused(clCreateSubDevices(session->device, too_many, 0, NULL, &units), CL_INVALID_DEVICE_PARTITION_COUNT);
