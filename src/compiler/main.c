@@ -18,7 +18,6 @@
 enum {
     IDLE_MILLISECONDS = 15000,
     RETIRE_BYTES = 512 << 20, /* a process that grew this large gives its memory back by ending */
-    BACKGROUND_NICENESS = 10,
 };
 
 static struct hash own_build;
@@ -103,7 +102,7 @@ static void serve(void)
     bytes_free(&body);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
     struct stat input;
     if (fstat(LIBRARY_SOCKET, &input) != 0 || !S_ISSOCK(input.st_mode)) {
@@ -116,8 +115,6 @@ int main(int argc, char **argv)
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_WRONLY) != stream)
             return EXIT_FAILURE;
-    if (argc > 1 && strcmp(argv[1], COMPILER_BACKGROUND_OPTION) == 0)
-        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BACKGROUND_NICENESS);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 
     /* Page faults and system calls are most of a small build, so one heap grows in large steps and keeps its pages. */

@@ -97,8 +97,7 @@ static char **make_environment(void)
 }
 
 /* The compiler gets a process group of its own, so that the terminal's signals reach only the application. */
-static int spawn_with(posix_spawn_file_actions_t *actions, posix_spawnattr_t *attributes, int socket, bool background,
-                      pid_t *id)
+static int spawn_with(posix_spawn_file_actions_t *actions, posix_spawnattr_t *attributes, int socket, pid_t *id)
 {
     sigset_t none, all;
     sigemptyset(&none);
@@ -107,7 +106,7 @@ static int spawn_with(posix_spawn_file_actions_t *actions, posix_spawnattr_t *at
     posix_spawnattr_setsigdefault(attributes, &all);
     posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
 
-    char *arguments[] = {path, background ? COMPILER_BACKGROUND_OPTION : NULL, NULL};
+    char *arguments[] = {path, NULL};
     char **environment = make_environment();
     bool ready = environment && posix_spawn_file_actions_adddup2(actions, socket, STDIN_FILENO) == 0;
     int error = ready ? posix_spawn(id, path, actions, attributes, arguments, environment) : ENOMEM;
@@ -115,7 +114,7 @@ static int spawn_with(posix_spawn_file_actions_t *actions, posix_spawnattr_t *at
     return error;
 }
 
-static int spawn(int socket, bool background, pid_t *id)
+static int spawn(int socket, pid_t *id)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -123,7 +122,7 @@ static int spawn(int socket, bool background, pid_t *id)
         return ENOMEM;
     int error = posix_spawnattr_init(&attributes);
     if (!error) {
-        error = spawn_with(&actions, &attributes, socket, background, id);
+        error = spawn_with(&actions, &attributes, socket, id);
         posix_spawnattr_destroy(&attributes);
     }
     posix_spawn_file_actions_destroy(&actions);
@@ -147,7 +146,7 @@ int compiler_process_start(struct compiler_process *process)
     if (!error) {
         pid_t id = 0;
         process->socket = above_standard_streams(ends[0]);
-        error = process->socket < 0 ? EMFILE : spawn(ends[1], process == &processes[BACKGROUND], &id);
+        error = process->socket < 0 ? EMFILE : spawn(ends[1], &id);
         close(ends[1]);
         if (!error)
             process->id = id;

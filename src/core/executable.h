@@ -25,7 +25,7 @@ struct span executable_binary(struct executable *executable);
 
 enum code_urgency {
     CODE_NEEDED,     /* a caller waits for it */
-    CODE_BACKGROUND, /* uses a compiler process of its own, at a low priority */
+    CODE_BACKGROUND, /* uses a compiler process of its own */
     CODE_IF_READY,   /* fails rather than compile */
 };
 

@@ -5,8 +5,6 @@
 
 #include "formats/program_binary.h"
 
-#define COMPILER_BACKGROUND_OPTION "--background"
-
 enum message_type {
     MESSAGE_BUILD,    /* a `build_request`; the reply holds a program binary */
     MESSAGE_GENERATE, /* a `code_request`; the reply holds machine code */

@@ -38,6 +38,8 @@ struct kernel_code {
     uint64_t row_alignment;        /* rows of work-items are padded to a multiple of this */
     uint64_t tile[2];              /* local sizes that are multiples of this run best */
     uint64_t ignores_groups;       /* nonzero if every local size gives the same result */
+    uint64_t best_local_size[2];   /* for such a kernel */
+    uint64_t decisive_arguments;   /* a bit for each integer argument that addresses or branches depend on */
 };
 
 #define KERNEL_CODE_SYMBOL "weft_kernel_code"

@@ -104,6 +104,8 @@ static void compile(struct unit *unit, struct bytes *object)
     STEP("plan", vectorizer.plan = plan_kernel(unit));
     if (vectorizer.plan.general.lanes > 1)
         STEP("split-vectors", split_vectors(unit));
+    if (unit->variant->streaming && unit->variant->distinct)
+        STEP("write-only", tag_write_only_stores(unit));
     STEP("arrays", lower_arrays(&vectorizer));
     STEP("regions", cut_regions(&vectorizer));
     STEP("widen", build_driver(&vectorizer));

@@ -106,3 +106,26 @@ bool narrow_addresses(const struct vectorizer *vectorizer, const struct shapes *
             changed |= narrow_address(vectorizer, shapes, access);
     return changed;
 }
+
+void tag_write_only_stores(struct unit *unit)
+{
+    struct flow flow = flow_describe(unit->kernel, false);
+    struct list stores = {0};
+    struct map read = {0};
+    for (unsigned i = 0; i < flow.count; i++)
+        FOR_INSTRUCTIONS (access, flow.blocks[i].ir) {
+            LLVMValueRef objects[IR_MAX_OBJECTS];
+            unsigned count = address_of(access) ? ir_underlying_objects(address_of(access), objects) : 0;
+            if (opcode_of(access) == LLVMStore && count == 1 && space_of(address_of(access)) == SPACE_GLOBAL &&
+                !flow.blocks[i].loop)
+                list_add(&stores, access);
+            else
+                while (count--)
+                    map_set(&read, objects[count], access);
+        }
+    FOR_LIST (LLVMValueRef, store, stores) {
+        LLVMValueRef objects[IR_MAX_OBJECTS];
+        if (ir_underlying_objects(address_of(store), objects) && !map_get(&read, objects[0]))
+            add_tag(unit, store, TAG_WRITE_ONLY);
+    }
+}

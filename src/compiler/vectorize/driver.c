@@ -290,9 +290,15 @@ static void export_description(const struct driver *d)
     struct unit *unit = d->unit;
     const struct vectorizer *vectorizer = d->vectorizer;
     struct tile tile = widest_tile(&vectorizer->plan);
-    uint64_t words[] = {
-        fixed_arena_bytes(vectorizer),  vectorizer->bytes_per_item, tile_width(tile), tile_width(tile), tile.rows,
-        vectorizer->plan.ignores_groups};
+    uint64_t words[] = {fixed_arena_bytes(vectorizer),
+                        vectorizer->bytes_per_item,
+                        tile_width(tile),
+                        tile_width(tile),
+                        tile.rows,
+                        vectorizer->plan.ignores_groups,
+                        vectorizer->plan.group[0],
+                        vectorizer->plan.group[1],
+                        vectorizer->plan.decisive_arguments};
     LLVMValueRef fields[1 + COUNT_OF(words)] = {d->function};
     _Static_assert(sizeof fields == sizeof(struct kernel_code), "one field for each of `struct kernel_code`");
     for (unsigned i = 0; i < COUNT_OF(words); i++)
@@ -341,6 +347,8 @@ void build_driver(struct vectorizer *vectorizer)
     load_arguments(&d);
     describe_launch(&d);
     run_groups(&d);
+    if (vectorizer->has_streaming_stores)
+        call_intrinsic(unit, "llvm.x86.sse.sfence", LLVMVoidTypeInContext(unit->context), NULL);
     LLVMBuildRetVoid(d.builder);
     export_description(&d);
 }

@@ -2,12 +2,14 @@
  * rest; others are gathered or scattered. An inactive lane touches nothing outside the arena. */
 #include "compiler/vectorize/widener.h"
 
+enum { CACHE_LINE = 64 };
+
 /* One part of a load or a store. */
 struct access {
     const struct widener *w;
     struct unit *unit;
     LLVMValueRef instruction, address;
-    bool stores;
+    bool stores, streams;
     LLVMTypeRef type, element;
     unsigned lanes, components, part;
     int64_t element_size;
@@ -143,7 +145,11 @@ static void store_window(const struct access *access, const struct window *windo
         if (kind == STORE_BLENDED)
             vector = build_select(access->unit, mask, vector,
                                   ir_build_vector_load(builder, LLVMTypeOf(vector), address, NULL));
-        ir_build_vector_store(builder, vector, address, kind == STORE_MASKED ? mask : NULL);
+        LLVMValueRef store = ir_build_vector_store(builder, vector, address, kind == STORE_MASKED ? mask : NULL);
+        if (access->streams) {
+            LLVMSetAlignment(store, (unsigned)min_u64(CACHE_LINE, (uint64_t)access->element_size * access->lanes));
+            add_tag(access->unit, store, TAG_STREAMING);
+        }
     }
 }
 
@@ -357,6 +363,44 @@ static void store_flat(const struct widener *w, LLVMValueRef store)
     }
 }
 
+/* Whether a store fills whole cache lines of a large buffer that the kernel only writes, and only once. */
+static bool may_stream(const struct access *access)
+{
+    const struct widener *w = access->w;
+    const struct shape *shape = shape_of(&w->shapes, access->address);
+    int64_t size = access->element_size * access->components;
+    if (!access->stores || !access->unit->variant->streaming || !w->shapes.assume || w->mask ||
+        shape->form != FORM_AFFINE || !shape->offsets || size * tile_width(w->tile) % CACHE_LINE ||
+        access->element_size * access->lanes < 16 || !has_tag(access->unit, access->instruction, TAG_WRITE_ONLY))
+        return false;
+    for (unsigned lane = 0; lane < tile_width(w->tile); lane++)
+        if (shape->offsets[lane] != lane * size)
+            return false;
+    return true;
+}
+
+/* Stores past the caches, which saves reading the lines first, if each row starts a line. */
+static void stream(struct access access)
+{
+    const struct widener *w = access.w;
+    struct unit *unit = access.unit;
+    LLVMValueRef bits = integer(unit->i64, 0);
+    for (unsigned row = 0; row < w->tile.rows; row++)
+        bits = build_binary(unit, LLVMOr,
+                            LLVMBuildPtrToInt(unit->builder, base_of(w, access.address, row), unit->i64, ""), bits);
+    bits = build_with_constant(unit, LLVMAnd, bits, CACHE_LINE - 1);
+    struct choice choice = begin_choice(unit, build_compare(unit, LLVMIntEQ, bits, integer(unit->i64, 0)), true);
+    for (int aligned = 1; aligned >= 0; aligned--) {
+        access.streams = aligned;
+        for (access.part = 0; access.part < tile_parts(w->tile); access.part++)
+            move_part(&access, NULL);
+        if (aligned)
+            otherwise(unit, &choice, NULL);
+    }
+    end_choice(unit, &choice, NULL);
+    w->vectorizer->has_streaming_stores = true;
+}
+
 void widen_access(struct widener *w, LLVMValueRef instruction)
 {
     struct unit *unit = w->unit;
@@ -380,6 +424,10 @@ void widen_access(struct widener *w, LLVMValueRef instruction)
         LLVMSizeOfTypeInBits(unit->layout, element) != 8 * (uint64_t)access.element_size ||
         size_of(unit, type) > KERNEL_ARENA_PADDING) {
         widen_lane_by_lane(w, instruction);
+        return;
+    }
+    if (may_stream(&access)) {
+        stream(access);
         return;
     }
     access.has_slack = has_slack(w, access.address, (uint64_t)access.element_size);

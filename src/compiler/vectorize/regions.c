@@ -358,6 +358,7 @@ void cut_regions(struct vectorizer *vectorizer)
     struct cutter cutter = {.vectorizer = vectorizer, .unit = unit, .shapes = {.unit = unit, .function = unit->kernel}};
     if (uses_primitive(unit, PRIMITIVE_BARRIER)) {
         flow_canonicalize(unit, unit->kernel);
+        separate_counters(unit);
         isolate_barriers(&cutter);
     }
     vectorizer->state_bytes = STATE_HEADER_BYTES;

@@ -214,18 +214,18 @@ static void find_decisive_values(struct shapes *shapes)
     }
     FOR_LIST (LLVMValueRef, value, work) {
         LLVMTypeRef type = LLVMTypeOf(value);
-        if (!LLVMIsAInstruction(value) || map_get(&shapes->decisive, value) || address_of(value) ||
+        if (LLVMIsConstant(value) || map_get(&shapes->decisive, value) || address_of(value) ||
             opcode_of(value) == LLVMFCmp || !(integer_bits(type) || is_pointer(type)))
             continue;
         map_set(&shapes->decisive, value, value);
-        for (unsigned i = 0; i < input_count(value); i++)
+        for (unsigned i = 0; LLVMIsAInstruction(value) && i < input_count(value); i++)
             list_add(&work, LLVMGetOperand(value, i));
     }
 }
 
 void analyze_shapes(struct shapes *shapes)
 {
-    shapes->flow = flow_describe(shapes->function, false);
+    shapes->flow = flow_describe(shapes->function, shapes->count_trips);
     shapes->blocks = NEW(struct block_shape, shapes->flow.count);
     shapes->values = shapes->decisive = (struct map){0};
     shapes->assumes_aligned_ids = false;

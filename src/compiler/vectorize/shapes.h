@@ -70,6 +70,7 @@ struct shapes {
     struct tile tile;            /* no lanes: a whole group of any size */
     uint64_t varying_parameters; /* a bit for each; the last bit stands for all further ones */
     bool assume;                 /* whether assumptions may be made */
+    bool count_trips;
 
     struct flow flow;
     struct block_shape *blocks;

@@ -9,7 +9,8 @@ struct plan {
     struct tile general; /* one row, under a mask; right everywhere */
     struct tile fast;    /* for whole tiles where the assumptions hold; no lanes if there is no such version */
     bool one_row;        /* the group counts as a single row, so vectors run across the ends of the real ones */
-    bool ignores_groups;
+    bool ignores_groups; /* this and the rest are for `struct kernel_code` */
+    uint64_t group[2], decisive_arguments;
 };
 
 static inline struct tile widest_tile(const struct plan *plan)
@@ -34,6 +35,7 @@ struct vectorizer {
     uint64_t state_bytes; /* uniform values that cross barriers */
     struct region *regions;
     unsigned region_count;
+    bool has_streaming_stores;
     struct list vector_functions; /* those made so far of functions that were not inlined */
 };
 
@@ -43,14 +45,25 @@ enum { STATE_NEXT_REGION = 0, STATE_SOME_RETURNED = 4, STATE_HEADER_BYTES = 8 };
 /* A store whose inactive lanes may be written too. */
 #define TAG_ANY_LANE "weft.any_lane"
 
+/* A store, in no loop, to a buffer that the kernel does not read. */
+#define TAG_WRITE_ONLY "weft.write_only"
+/* LLVM's own mark on a store that bypasses the caches. */
+#define TAG_STREAMING "nontemporal"
+
 /* The steps, in order. */
 struct plan plan_kernel(struct unit *unit);
+void tag_write_only_stores(struct unit *unit);
 void lower_arrays(struct vectorizer *vectorizer);
 void cut_regions(struct vectorizer *vectorizer);
 /* Widens the regions, and adds the entry point and the `struct kernel_code`. */
 void build_driver(struct vectorizer *vectorizer);
 /* After the last optimisation: keeps masks at full width between blocks, where there are no mask registers. */
 void widen_masks(struct unit *unit);
+
+/* For the plan: puts a barrier at the top of a loop that strides through memory, if there is one. */
+bool swap_sweeping_loop(struct unit *unit, const struct shapes *shapes);
+/* For regions: keeps the counters of loops with barriers affine, and out of the work-items' slots. */
+void separate_counters(struct unit *unit);
 
 /* Reserves `size` bytes for each work-item, and returns where that area starts, in bytes per work-item. */
 uint64_t reserve_per_item(struct vectorizer *vectorizer, uint64_t size, uint64_t alignment);

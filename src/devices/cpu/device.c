@@ -95,7 +95,8 @@ static void close_device(cl_device_id device)
 
 static void submit(cl_device_id device, struct command *command)
 {
-    cpu_work_of(command)->cache_bytes = device->description.cache_bytes;
+    cpu_work_of(command)->cache_bytes = (uint32_t)min_u64(device->description.cache_bytes, UINT32_MAX);
+    cpu_work_of(command)->threads = device->description.compute_units;
     if (command->kind != COMMAND_KERNEL && command->kind != COMMAND_NATIVE)
         return;
     for (size_t i = 0; i < command->access_count; i++)

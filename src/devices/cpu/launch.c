@@ -2,6 +2,7 @@
 #include "devices/cpu/program.h"
 #include "formats/printf.h"
 #include "util/pages.h"
+#include "util/thread.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,6 +15,8 @@ enum {
     ARENA_GRANULE = 64 << 10,
     LARGEST_KEPT_ARENA = 32 << 20,
     STREAK_TO_TRUST = 4,
+    FIRST_STEP_FRACTION = 64,
+    LONG_STEP_NANOSECONDS = 500000,
 };
 
 struct arena {
@@ -76,9 +79,8 @@ cl_int cpu_prepare_launch(cl_device_id device, void *loaded_kernel, struct comma
     const struct kernel_version *version = NULL;
     TRY(cpu_choose_version(kernel, command, &version));
 
-    /* Padded rows, and values that live across barriers, come on top of the private arrays. */
     uint64_t needed = kernel_arena_size(version->code, &command->launch.geometry);
-    uint64_t limit = 2 * description->group_private_bytes + description->local_bytes;
+    uint64_t limit = kernel->program->arena_limit;
     REQUIRE(needed <= limit, CL_OUT_OF_RESOURCES,
             "a work-group of kernel %s needs %" PRIu64 " bytes of memory, but the limit is %" PRIu64,
             kernel->info->name, needed, limit);
@@ -106,20 +108,45 @@ static cl_int begin(struct command *command, bool *brief)
     struct kernel_launch *geometry = &command->launch.geometry;
     const struct cpu_kernel *kernel = ((const struct kernel_version *)command->launch.code)->kernel;
     geometry->arguments = command->payload;
+    const struct kernel_version *version = cpu_best_version(command);
+    if (!version)
+        return CL_OUT_OF_RESOURCES;
+    struct kernel_launch regrouped = *geometry;
+    cpu_regroup(version->code, cpu_work_of(command)->threads, &regrouped);
+    if (kernel_arena_size(version->code, &regrouped) <= kernel->program->arena_limit)
+        *geometry = regrouped;
     if (kernel->info->uses_printf) {
         REQUIRE(geometry->printf_buffer = malloc(PRINTF_BUFFER_BYTES), CL_OUT_OF_RESOURCES, "no memory for printf");
         printf_buffer_init(geometry->printf_buffer, PRINTF_BUFFER_BYTES);
     }
+    cpu_work_of(command)->version = version;
     cpu_work_of(command)->job.units = product(geometry->group_count);
     *brief = kernel->brief_streak >= STREAK_TO_TRUST && product(geometry->global_size) <= kernel->brief_items &&
              !may_share_live_memory(command);
     return CL_SUCCESS;
 }
 
+/* A long launch runs in steps of growing size until its hot version is ready, and then changes over. */
 static bool run(struct command *command, uint64_t first, uint64_t count)
 {
-    const struct kernel_version *version = command->launch.code;
-    return cpu_run_groups(version->code, &command->launch.geometry, first, count);
+    const struct kernel_version *version = cpu_work_of(command)->version;
+    const struct kernel_launch *geometry = &command->launch.geometry;
+    for (uint64_t step = divide_up(count, FIRST_STEP_FRACTION);
+         !version->variant.hot && step < count && !version->kernel->brief_streak;) {
+        uint64_t start = clock_nanoseconds();
+        if (!cpu_run_groups(version->code, geometry, first, step))
+            return false;
+        uint64_t spent = clock_nanoseconds() - start;
+        first += step;
+        count -= step;
+        if (spent < LONG_STEP_NANOSECONDS)
+            step *= 4;
+        else if (cpu_add_heat(command, spent))
+            version = cpu_best_version(command);
+        else
+            break;
+    }
+    return cpu_run_groups(version->code, geometry, first, count);
 }
 
 /* Writes only what changes, since the enqueueing thread reads these lines at each launch. */
@@ -141,6 +168,8 @@ static void end(struct command *command, uint64_t nanoseconds)
     const struct kernel_launch *geometry = &command->launch.geometry;
     learn_duration(((const struct kernel_version *)command->launch.code)->kernel, product(geometry->global_size),
                    nanoseconds);
+    if (!cpu_work_of(command)->version->variant.hot)
+        cpu_add_heat(command, nanoseconds);
     if (geometry->printf_buffer) {
         printf_buffer_print(geometry->printf_buffer, PRINTF_BUFFER_BYTES);
         free(geometry->printf_buffer);

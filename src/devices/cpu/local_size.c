@@ -47,3 +47,33 @@ void cpu_choose_local_size(cl_device_id device, void *loaded_kernel, struct kern
         local[i] = max_u64(1, largest_divisor(global[i], 1, target));
     }
 }
+
+bool cpu_may_regroup(const struct kernel_code *code, const struct kernel_launch *geometry)
+{
+    return code->ignores_groups && geometry->global_size[0] >= code->row_alignment;
+}
+
+void cpu_regroup(const struct kernel_code *code, unsigned threads, struct kernel_launch *geometry)
+{
+    const uint64_t *global = geometry->global_size;
+    if (!cpu_may_regroup(code, geometry))
+        return;
+    uint64_t local[2] = {min_u64(code->best_local_size[0], global[0]), 0};
+    local[1] = min_u64(max_u64(code->best_local_size[1], code->tile[1]), global[1]);
+    local[1] = max_u64(local[1], min_u64(LARGEST_TARGET / local[0] / code->tile[1] * code->tile[1], global[1]));
+    /* Halve the groups while they are too large, or too few to share out, but keep whole tiles. */
+    for (int i = 2; i-- > 0;)
+        while (local[i] > code->tile[i] &&
+               (local[0] * local[1] > KERNEL_MAX_GROUP_SIZE ||
+                divide_up(global[0], local[0]) * divide_up(global[1], local[1]) * global[2] <
+                    (uint64_t)threads * GROUPS_PER_THREAD))
+            local[i] = round_up(local[i] / 2, code->tile[i]);
+    /* With so few work-items, each may be long, and the application's groups spread them better. */
+    uint64_t groups = divide_up(global[0], local[0]) * divide_up(global[1], local[1]) * global[2];
+    if (groups < threads && groups < geometry->group_count[0] * geometry->group_count[1] * geometry->group_count[2])
+        return;
+    for (int i = 0; i < 3; i++) {
+        geometry->local_size[i] = i < 2 ? local[i] : 1;
+        geometry->group_count[i] = divide_up(global[i], geometry->local_size[i]);
+    }
+}

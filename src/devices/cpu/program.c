@@ -4,6 +4,8 @@
 #include "util/file.h"
 #include "util/log.h"
 #include "util/pages.h"
+#include "util/settings.h"
+#include "util/thread.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -21,6 +23,10 @@ cl_int cpu_load_program(cl_device_id device, struct executable *executable, void
     program->executable = executable_retain(executable);
     program->level = cpu->level;
     program->lanes = cpu->lanes;
+    program->references = 1;
+    program->hot_policy = (enum hot_policy)setting_number(SETTING_HOT, HOT_WHEN_WARM);
+    /* Padded rows, and values that live across barriers, come on top of the private arrays. */
+    program->arena_limit = 2 * device->description.group_private_bytes + device->description.local_bytes;
     program->kernel_count = info->kernel_count;
     pthread_mutex_init(&program->lock, NULL);
     for (size_t i = 0; i <= info->kernel_count; i++) {
@@ -35,6 +41,8 @@ cl_int cpu_load_program(cl_device_id device, struct executable *executable, void
 void cpu_unload_program(void *loaded)
 {
     struct cpu_program *program = loaded;
+    if (--program->references)
+        return;
     for (size_t i = 0; i <= program->kernel_count; i++) {
         for (struct kernel_version *version = program->kernels[i].versions, *next; version; version = next) {
             next = version->next;
@@ -110,8 +118,14 @@ cl_int cpu_load_version(struct cpu_kernel *kernel, const struct kernel_variant *
     *version = (struct kernel_version){.kernel = kernel, .variant = *variant};
     struct bytes log = {0};
     cl_int code = CL_SUCCESS;
+    uint64_t start = clock_nanoseconds();
     if (load(version, urgency, &log)) {
-        log_message(LOG_DEBUG, "loaded a version of kernel %s", kernel->info->name);
+        version->nanoseconds_to_make = clock_nanoseconds() - start;
+        log_message(LOG_INFO, "kernel %s: %s version, %" PRIu64 " x %" PRIu64 " work-items at once, after %.1f ms",
+                    kernel->info->name, variant->hot ? "hot" : "first", version->code->tile[0], version->code->tile[1],
+                    (double)version->nanoseconds_to_make / 1e6);
+        if (log.size)
+            log_message(LOG_DEBUG, "%s", log.data);
         *result = version;
     } else {
         free(version);

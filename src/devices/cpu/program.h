@@ -10,7 +10,10 @@ struct kernel_version {
     struct kernel_variant variant;
     void *library;
     const struct kernel_code *code;
+    uint64_t nanoseconds_to_make;
 };
+
+enum { WATCHED_ARGUMENTS = 32 };
 
 struct cpu_kernel {
     struct cpu_program *program;
@@ -21,12 +24,25 @@ struct cpu_kernel {
     /* Its latest launches of up to `brief_items` work-items, `brief_streak` in a row, were all brief. Only a hint. */
     _Atomic uint64_t brief_items;
     atomic_uint brief_streak;
+
+    /* Hints for hot.c. */
+    _Atomic uint64_t heat; /* nanoseconds run without a hot version since the last was made */
+    atomic_uint hot_requests;
+    atomic_bool is_compiling, has_argument_values;
+    _Atomic uint32_t changed_arguments;
+    _Atomic uint64_t argument_values[WATCHED_ARGUMENTS]; /* at the first launch */
 };
 
+/* In the order of the setting's choices. */
+enum hot_policy { HOT_WHEN_WARM, HOT_NOW, HOT_NEVER };
+
 struct cpu_program {
+    atomic_uint references;        /* the core's, and one for each compilation in the background */
     struct executable *executable; /* retained */
     enum cpu_level level;
     uint32_t lanes;
+    enum hot_policy hot_policy;
+    uint64_t arena_limit;
 
     pthread_mutex_t lock; /* held while the variables are set up */
     atomic_bool has_variables;
@@ -46,13 +62,26 @@ cl_int cpu_load_version(struct cpu_kernel *kernel, const struct kernel_variant *
 /* Allocates and initialises the program's variables, unless that is done. */
 cl_int cpu_set_up_variables(struct cpu_program *program);
 
-/* versions.c: the version for a launch, which it may adjust to suit. */
+/* versions.c: the first version for a launch, which is right whatever its arguments. */
 cl_int cpu_choose_version(struct cpu_kernel *kernel, struct command *command, const struct kernel_version **version);
 /* The version of exactly this variant. */
 cl_int cpu_get_version(struct cpu_kernel *kernel, const struct kernel_variant *variant,
                        const struct kernel_version **version);
 
+/* NULL if it has not been made. */
+const struct kernel_version *cpu_find_version(const struct cpu_kernel *kernel, const struct kernel_variant *variant);
+void cpu_publish_version(struct kernel_version *version);
+
+/* hot.c: both take a launch that has been handed over. */
+/* The hot version that suits it if that is ready, else its first. NULL if a forced hot version cannot be made. */
+const struct kernel_version *cpu_best_version(struct command *command);
+/* Counts time spent in the first version, and starts on a hot one when it is due. Returns whether one may yet come. */
+bool cpu_add_heat(struct command *command, uint64_t nanoseconds);
+
 /* local_size.c */
+bool cpu_may_regroup(const struct kernel_code *code, const struct kernel_launch *geometry);
+/* Gives a launch the groups that suit the code best, if the kernel cannot tell the difference. */
+void cpu_regroup(const struct kernel_code *code, unsigned threads, struct kernel_launch *geometry);
 void cpu_choose_local_size(cl_device_id device, void *loaded_kernel, struct kernel_launch *geometry);
 
 /* launch.c */

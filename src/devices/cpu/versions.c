@@ -23,12 +23,19 @@ static bool has_whole_rows(const struct kernel_info *info, const struct kernel_l
            (local[0] % info->sub_group_size == 0 && geometry->global_size[0] % info->sub_group_size == 0);
 }
 
-static struct kernel_version *find_version(struct cpu_kernel *kernel, const struct kernel_variant *variant)
+const struct kernel_version *cpu_find_version(const struct cpu_kernel *kernel, const struct kernel_variant *variant)
 {
-    struct kernel_version *version = kernel->versions;
+    const struct kernel_version *version = kernel->versions;
     while (version && memcmp(&version->variant, variant, sizeof *variant) != 0)
         version = version->next;
     return version;
+}
+
+void cpu_publish_version(struct kernel_version *version)
+{
+    version->next = version->kernel->versions;
+    while (!atomic_compare_exchange_weak(&version->kernel->versions, &version->next, version))
+        continue;
 }
 
 static cl_int add_version(struct cpu_kernel *kernel, const struct kernel_variant *variant,
@@ -36,18 +43,18 @@ static cl_int add_version(struct cpu_kernel *kernel, const struct kernel_variant
 {
     struct kernel_version *made = NULL;
     TRY(cpu_load_version(kernel, variant, CODE_NEEDED, &made));
-    made->next = kernel->versions;
-    *version = kernel->versions = made;
+    cpu_publish_version(made);
+    *version = made;
     return CL_SUCCESS;
 }
 
 cl_int cpu_get_version(struct cpu_kernel *kernel, const struct kernel_variant *variant,
                        const struct kernel_version **version)
 {
-    if ((*version = find_version(kernel, variant)))
+    if ((*version = cpu_find_version(kernel, variant)))
         return CL_SUCCESS;
     pthread_mutex_lock(&kernel->lock);
-    cl_int code = (*version = find_version(kernel, variant)) ? CL_SUCCESS : add_version(kernel, variant, version);
+    cl_int code = (*version = cpu_find_version(kernel, variant)) ? CL_SUCCESS : add_version(kernel, variant, version);
     pthread_mutex_unlock(&kernel->lock);
     return code;
 }
