@@ -91,8 +91,6 @@ static cl_int take_pitches(const cl_image_desc *description, bool has_bytes, str
 
     image->row_pitch = row;
     image->slice_pitch = slice;
-    if (*size > INT32_MAX)
-        image->layout.traits |= TEXEL_FAR;
     return CL_SUCCESS;
 }
 

@@ -9,7 +9,6 @@ enum {
     TEXEL_SIZE_MASK = 0xff, /* in bytes: 1, 2, 4, 8 or 16 */
     TEXEL_ENCODING_SHIFT = 8,
     TEXEL_ENCODING_MASK = 0xff,
-    TEXEL_FAR = 1 << 16, /* byte offsets in this image may need more than 31 bits */
     TEXEL_ZEROS_SHIFT = 24,
 };
 

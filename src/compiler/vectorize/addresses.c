@@ -12,6 +12,15 @@ static bool arena_is_small(const struct vectorizer *vectorizer)
     return vectorizer->local_end + items * vectorizer->bytes_per_item < KERNEL_SMALL_LIMIT / 2;
 }
 
+/* A pointer argument, or the address in an image argument. */
+static bool is_memory_argument(const struct unit *unit, LLVMValueRef object)
+{
+    for (unsigned i = 0; opcode_of(object) == LLVMLoad && i < unit->info->argument_count; i++)
+        if (unit->info->arguments[i].kind == ARGUMENT_IMAGE && address_of(object) == LLVMGetParam(unit->kernel, i))
+            return true;
+    return LLVMIsAArgument(object) != NULL;
+}
+
 static bool is_in_small_object(const struct vectorizer *vectorizer, const struct shapes *shapes, LLVMValueRef pointer)
 {
     if (space_of(pointer) == SPACE_LOCAL)
@@ -24,7 +33,7 @@ static bool is_in_small_object(const struct vectorizer *vectorizer, const struct
     bool in_kernel = !has_attribute(shapes->function, LLVMAttributeFunctionIndex, "noinline");
     for (unsigned i = 0; i < count; i++)
         if (!LLVMIsAGlobalVariable(objects[i]) &&
-            !(LLVMIsAArgument(objects[i]) && in_kernel && vectorizer->unit->variant->small))
+            !(in_kernel && vectorizer->unit->variant->small && is_memory_argument(vectorizer->unit, objects[i])))
             return false;
     return count > 0;
 }

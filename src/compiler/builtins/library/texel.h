@@ -52,50 +52,43 @@ HELPER bool is_inside(image_pointer image, int3 at)
     return ((uint)at.x < (uint)image->width) & ((uint)at.y < (uint)image->height) & ((uint)at.z < (uint)image->depth);
 }
 
-/* Gathers with 32-bit offsets take half the instructions. */
+/* The address is loaded as a pointer, by which the vectoriser knows an image's memory and narrows its offsets. */
 HELPER global uchar *texel_address(image_pointer image, int3 at, uint size)
 {
-    global uchar *first = (global uchar *)image->address;
-    if (!(image->layout.traits & TEXEL_FAR))
-        return first + (at.z * (int)image->slice_pitch + at.y * (int)image->row_pitch + at.x * (int)size);
-    return first + (at.z * (long)image->slice_pitch + at.y * (long)image->row_pitch + at.x * (long)size);
+    global uchar *first = *(global uchar *const global *)&image->address;
+    return first + at.z * (long)image->slice_pitch + at.y * (long)image->row_pitch + at.x * (long)size;
 }
+
+typedef uint2 __attribute__((aligned(4))) word_pair;
+typedef uint4 __attribute__((aligned(4))) word_quad;
+
+/* Each size has its own address, so that a row of work-items moves one run even if the format is not known. */
+#define TEXEL(type) (*(global type *)texel_address(image, at, sizeof(type)))
 
 /* The texel's bits, with zeros after them. */
 HELPER uint4 load_texel(image_pointer image, int3 at)
 {
     uint size = texel_size(image);
-    const global uchar *texel = texel_address(image, at, size);
-    uint4 words = 0;
-    if (size == 1)
-        words.x = *texel;
-    else if (size == 2)
-        words.x = *(const global ushort *)texel;
-    else
-        words.x = *(const global uint *)texel;
-    if (size >= 8)
-        words.y = ((const global uint *)texel)[1];
     if (size == 16)
-        words.zw = (uint2)(((const global uint *)texel)[2], ((const global uint *)texel)[3]);
-    return words;
+        return TEXEL(word_quad);
+    if (size == 8)
+        return (uint4)(TEXEL(word_pair), 0, 0);
+    return (uint4)(size == 4 ? TEXEL(uint) : size == 2 ? TEXEL(ushort) : TEXEL(uchar), 0, 0, 0);
 }
 
-/* Each size has its own address, so that a row of work-items stores one run even if the format is not known. */
 HELPER void store_texel(image_pointer image, int3 at, uint4 words)
 {
-    typedef uint2 __attribute__((aligned(4))) pair;
-    typedef uint4 __attribute__((aligned(4))) quad;
     uint size = texel_size(image);
-    if (size == 1)
-        *texel_address(image, at, 1) = (uchar)words.x;
-    else if (size == 2)
-        *(global ushort *)texel_address(image, at, 2) = (ushort)words.x;
-    else if (size == 4)
-        *(global uint *)texel_address(image, at, 4) = words.x;
+    if (size == 16)
+        TEXEL(word_quad) = words;
     else if (size == 8)
-        *(global pair *)texel_address(image, at, 8) = words.xy;
+        TEXEL(word_pair) = words.xy;
+    else if (size == 4)
+        TEXEL(uint) = words.x;
+    else if (size == 2)
+        TEXEL(ushort) = (ushort)words.x;
     else
-        *(global quad *)texel_address(image, at, 16) = words;
+        TEXEL(uchar) = (uchar)words.x;
 }
 
 /* Moves each channel to the low end of its own word; other channels may remain above it. */
