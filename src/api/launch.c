@@ -68,6 +68,23 @@ static cl_int read_local_size(struct range range, const struct kernel_info *info
     return CL_SUCCESS;
 }
 
+/* CL_OUT_OF_RESOURCES says little, and may stand for a compiler's whole log. So the context's callback hears why. */
+static cl_int make_or_notify(cl_kernel kernel, cl_device_id device, const struct kernel_launch *geometry,
+                             struct command **command)
+{
+    cl_context context = kernel->context;
+    if (!context->notify)
+        return kernel_make_command(kernel, device, geometry, command);
+    struct bytes reason = {0};
+    error_capture = &reason;
+    cl_int code = kernel_make_command(kernel, device, geometry, command);
+    error_capture = NULL;
+    if (code != CL_SUCCESS && reason.data)
+        context->notify(reason.data, NULL, 0, context->user_data);
+    bytes_free(&reason);
+    return code;
+}
+
 cl_int make_launch(cl_command_queue queue, cl_kernel kernel, struct range range, struct command **command)
 {
     const struct kernel_on_device *bound = NULL;
@@ -78,7 +95,7 @@ cl_int make_launch(cl_command_queue queue, cl_kernel kernel, struct range range,
     if (!items)
         return give_command(command_marker(CL_COMMAND_NDRANGE_KERNEL), command);
     TRY(read_local_size(range, bound->info, queue->device, &geometry));
-    return kernel_make_command(kernel, queue->device, &geometry, command);
+    return make_or_notify(kernel, queue->device, &geometry, command);
 }
 
 static cl_int enqueue_launch(cl_command_queue queue, cl_command_type type, cl_kernel kernel, struct range range,

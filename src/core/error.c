@@ -24,6 +24,7 @@
 // clang-format on
 
 _Thread_local const char *error_api_call;
+_Thread_local struct bytes *error_capture;
 
 static const char *error_name(cl_int code)
 {
@@ -40,7 +41,7 @@ static const char *error_name(cl_int code)
 
 void error_explain(cl_int code, const char *function, const char *format, ...)
 {
-    if (!log_enabled(LOG_ERROR))
+    if (!log_enabled(LOG_ERROR) && !error_capture)
         return;
     struct bytes reason = {0};
     va_list arguments;
@@ -49,5 +50,7 @@ void error_explain(cl_int code, const char *function, const char *format, ...)
     va_end(arguments);
     log_message(LOG_ERROR, "%s (%d) in %s: %s", error_name(code), code, error_api_call ? error_api_call : function,
                 reason.failed ? format : reason.data);
+    if (error_capture)
+        bytes_append(error_capture, reason.data, reason.size);
     bytes_free(&reason);
 }

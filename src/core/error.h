@@ -6,6 +6,9 @@
 /* The API call that this thread is in, if known. Explanations name it rather than `function`. */
 extern _Thread_local const char *error_api_call;
 
+/* While set, this thread's reasons are also appended there, whatever WEFT_LOG says. */
+extern _Thread_local struct bytes *error_capture;
+
 __attribute__((cold, format(printf, 3, 4))) void error_explain(cl_int code, const char *function, const char *format,
                                                                ...);
 

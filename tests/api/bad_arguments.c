@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include <CL/cl_gl.h>
+#include <string.h>
 
 #define assert_refused(call, code) assert_int_equal((call), (code))
 /* For a call that returns an object, and has `&status` as its last argument. */
@@ -145,14 +146,25 @@ static void test_bad_launches_are_refused(void **state)
     assert_success(clReleaseKernel(kernel));
 }
 
+static void note_message(const char *message, const void *details, size_t detail_bytes, void *text)
+{
+    (void)details, (void)detail_bytes;
+    strncpy(text, message, 255);
+}
+
 static void test_private_memory_that_cannot_fit_is_refused(void **state)
 {
-    struct session *session = *state;
+    struct session own = *(struct session *)*state, *session = &own;
+    char message[256] = "";
+    own.context = clCreateContext(NULL, 1, &own.device, note_message, message, NULL);
+    own.queue = clCreateCommandQueue(own.context, own.device, 0, NULL);
     cl_kernel kernel = build_kernel(
         session, "kernel void k(global int *g) { int a[1 << 28]; a[g[0]] = 1; a[g[1]] = 2; g[2] = a[g[3]]; }", "");
     assert_success(clSetKernelArg(kernel, 0, sizeof(cl_mem), NULL));
     assert_refused(launch(session, kernel, 1, (size_t[]){64}, NULL), CL_OUT_OF_RESOURCES);
+    assert_non_null(strstr(message, "private memory"));
     assert_success(clReleaseKernel(kernel));
+    session_close((void **)&session);
 }
 
 int main(void)

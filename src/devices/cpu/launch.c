@@ -155,8 +155,11 @@ static void learn_duration(struct cpu_kernel *kernel, uint64_t items, uint64_t n
     if (nanoseconds <= BRIEF_NANOSECONDS) {
         if (items > kernel->brief_items)
             kernel->brief_items = items;
-        if (kernel->brief_streak < STREAK_TO_TRUST)
+        if (kernel->brief_streak < 2 * STREAK_TO_TRUST)
             kernel->brief_streak++;
+    } else if (items <= kernel->brief_items && kernel->brief_streak >= 2 * STREAK_TO_TRUST) {
+        /* One slow launch among many brief ones was most likely interrupted. */
+        kernel->brief_streak = STREAK_TO_TRUST;
     } else if (items <= kernel->brief_items) {
         kernel->brief_items = 0;
         kernel->brief_streak = 0;
