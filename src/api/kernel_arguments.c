@@ -1,6 +1,7 @@
 /* Setting a kernel's arguments, and what is known about them. */
 #include "api/api.h"
 #include "core/kernel.h"
+#include "core/program.h"
 #include "formats/image.h"
 
 #include <string.h>
@@ -159,6 +160,8 @@ cl_int clGetKernelArgInfo(cl_kernel kernel, cl_uint arg_indx, cl_kernel_arg_info
                           void *param_value, size_t *param_value_size_ret)
 {
     TRY(check_index(kernel, arg_indx));
+    REQUIRE(program_offers_argument_info(kernel->program), CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+            "the program was built without -cl-kernel-arg-info");
     const struct argument_info *declared = &kernel->info->arguments[arg_indx];
     struct query query = {param_value_size, param_value, param_value_size_ret};
     switch (param_name) {

@@ -5,6 +5,7 @@
 #include "core/error.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void program_unload(struct program_build *build)
 {
@@ -119,6 +120,17 @@ struct executable *program_executable(cl_program program, cl_device_id device)
     struct executable *executable = program_runnable(program, program_find_build(program, device));
     pthread_mutex_unlock(&program->lock);
     return executable;
+}
+
+bool program_offers_argument_info(cl_program program)
+{
+    static const char option[] = "-cl-kernel-arg-info";
+    for (cl_uint i = 0; i < program->device_count; i++) {
+        const struct bytes *options = &program->builds[i].options;
+        if (options->size && memmem(options->data, options->size, option, strlen(option)))
+            return true;
+    }
+    return program->origin != PROGRAM_FROM_SOURCE;
 }
 
 cl_int program_loaded(cl_program program, cl_device_id device, void **loaded)

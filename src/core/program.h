@@ -62,6 +62,9 @@ struct executable *program_linkable(cl_program program, cl_device_id device);
 cl_int program_attach_kernel(cl_program program);
 void program_detach_kernel(cl_program program);
 
+/* Only while a kernel is attached. The specification withholds it from source built without -cl-kernel-arg-info. */
+bool program_offers_argument_info(cl_program program);
+
 cl_context program_context(cl_program program);
 
 /* Only while a kernel is attached. NULL if the program has no executable for `device`. A sub-device has its

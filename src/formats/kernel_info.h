@@ -32,6 +32,7 @@ struct kernel_info {
     uint64_t private_bytes;          /* private arrays of one work-item: an upper bound */
     bool needs_uniform_groups;       /* the local size must divide the global size */
     bool uses_printf;
+    bool flushes_denormals; /* built with -cl-denorms-are-zero */
 };
 
 struct program_info {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 enum { FORMAT_VERSION = 1 };
-enum { FLAG_UNIFORM_GROUPS = 1, FLAG_PRINTF = 2 };
+enum { FLAG_UNIFORM_GROUPS = 1, FLAG_PRINTF = 2, FLAG_FLUSHES_DENORMALS = 4 };
 
 static const char magic[8] = {'W', 'E', 'F', 'T', 'P', 'R', 'O', 'G'};
 
@@ -66,7 +66,8 @@ void kernel_info_write(struct bytes *out, const struct kernel_info *kernel)
     bytes_append_u64(out, kernel->local_bytes);
     bytes_append_u64(out, kernel->private_bytes);
     bytes_append_u32(out, (kernel->needs_uniform_groups ? FLAG_UNIFORM_GROUPS : 0) |
-                              (kernel->uses_printf ? FLAG_PRINTF : 0));
+                              (kernel->uses_printf ? FLAG_PRINTF : 0) |
+                              (kernel->flushes_denormals ? FLAG_FLUSHES_DENORMALS : 0));
     bytes_append_u32(out, kernel->argument_bytes);
     bytes_append_u32(out, kernel->argument_count);
     for (uint32_t i = 0; i < kernel->argument_count; i++) {
@@ -104,6 +105,7 @@ bool kernel_info_read(struct reader *reader, struct kernel_info *kernel)
     uint32_t flags = read_u32(reader);
     kernel->needs_uniform_groups = flags & FLAG_UNIFORM_GROUPS;
     kernel->uses_printf = flags & FLAG_PRINTF;
+    kernel->flushes_denormals = flags & FLAG_FLUSHES_DENORMALS;
     kernel->argument_bytes = read_u32(reader);
     kernel->arguments = read_array(reader, sizeof *kernel->arguments, &kernel->argument_count);
     for (uint32_t i = 0; i < kernel->argument_count; i++) {

@@ -191,7 +191,8 @@ def test_variables_are_shared_by_the_kernels_of_one_program():
 
 
 def test_arguments_and_attributes_are_described():
-    kernel = build("""
+    kernel = build(
+        """
         typedef struct { char c; float4 v; } pair;
         __attribute__((reqd_work_group_size(2, 3, 1), vec_type_hint(uchar4)))
         kernel void k(global const float *restrict in, constant uint2 *table, pair p, write_only image2d_t image) {
@@ -199,7 +200,9 @@ def test_arguments_and_attributes_are_described():
             shared[get_local_id(0)] = p.c;
             barrier(CLK_LOCAL_MEM_FENCE);
             write_imagei(image, (int2)0, shared[1]);
-        }""").k
+        }""",
+        "-cl-kernel-arg-info",
+    ).k
     info, qualifier = cl.kernel_arg_info, cl.kernel_arg_type_qualifier
     assert [kernel.get_arg_info(i, info.NAME) for i in range(4)] == ["in", "table", "p", "image"]
     assert [kernel.get_arg_info(i, info.TYPE_NAME) for i in range(4)] == ["float*", "uint2*", "pair", "image2d_t"]

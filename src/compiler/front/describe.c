@@ -193,12 +193,13 @@ static const char *describe_attributes(const struct description *description)
     return kept;
 }
 
-static bool needs_uniform_groups(LLVMValueRef function)
+/* Whether the function has the attribute, with any value but the one that turns it off. */
+static bool is_set(LLVMValueRef function, const char *name, const char *off)
 {
-    LLVMAttributeRef attribute = LLVMGetStringAttributeAtIndex(
-        function, LLVMAttributeFunctionIndex, UNIFORM_GROUPS_ATTRIBUTE, strlen(UNIFORM_GROUPS_ATTRIBUTE));
+    LLVMAttributeRef attribute =
+        LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, name, strlen(name));
     unsigned length;
-    return attribute && !starts_with(LLVMGetStringAttributeValue(attribute, &length), "false");
+    return attribute && !starts_with(LLVMGetStringAttributeValue(attribute, &length), off);
 }
 
 static bool describe_kernel(const struct description *description, const struct needs *needs,
@@ -210,7 +211,8 @@ static bool describe_kernel(const struct description *description, const struct 
         .argument_count = LLVMCountParams(description->function),
         .sub_group_size = node_number(description->nodes[NODE_SUB_GROUP_SIZE], 0),
         .private_bytes = needs->private_bytes,
-        .needs_uniform_groups = needs_uniform_groups(description->function),
+        .needs_uniform_groups = is_set(description->function, UNIFORM_GROUPS_ATTRIBUTE, "false"),
+        .flushes_denormals = is_set(description->function, "denormal-fp-math-f32", "ieee"),
         .uses_printf = needs->uses_printf,
     };
     kernel->arguments = NEW(struct argument_info, kernel->argument_count);

@@ -28,12 +28,12 @@ static const struct flag {
 #undef CLANG_FLAG
     {"-cl-uniform-work-group-size", COMPILER, "-cl-uniform-work-group-size", SETS(uniform_groups)},
     {"-g", COMPILER | LINKER, "-debug-info-kind=line-tables-only", 0},
+    {"-cl-denorms-are-zero", COMPILER | LINKER, "-fdenormal-fp-math-f32=preserve-sign,preserve-sign", 0},
     {"-cl-opt-disable", COMPILER, NULL, SETS(unoptimized)},
     {"-O0", COMPILER, NULL, SETS(unoptimized)},
     {"-create-library", LINKER, NULL, SETS(create_library)},
     {"-enable-link-options", LINKER, NULL, SETS(enable_link_options)},
     /* Permissions that Weft does not use, and requests for what it always does. */
-    {"-cl-denorms-are-zero", COMPILER | LINKER, NULL, 0},
     {"-cl-no-subgroup-ifp", COMPILER | LINKER, NULL, 0},
     {"-cl-strict-aliasing", COMPILER, NULL, 0},
     {"-cl-kernel-arg-info", COMPILER | LINKER, NULL, 0},

@@ -12,6 +12,7 @@ enum {
     /* Round to nearest, keep denormals, mask all exceptions. The low bits are only sticky flags. */
     KERNEL_FLOAT_MODE = 0x1f80,
     FLOAT_FLAGS = 0x3f,
+    FLUSH_DENORMALS = 0x8040, /* results and operands */
     ARENA_GRANULE = 64 << 10,
     LARGEST_KEPT_ARENA = 32 << 20,
     STREAK_TO_TRUST = 4,
@@ -52,16 +53,19 @@ static bool grow_arena(struct arena *arena, size_t size)
     return true;
 }
 
-bool cpu_run_groups(const struct kernel_code *code, const struct kernel_launch *launch, uint64_t first, uint64_t count)
+bool cpu_run_groups(const struct kernel_version *version, const struct kernel_launch *launch, uint64_t first,
+                    uint64_t count)
 {
+    const struct kernel_code *code = version->code;
     struct arena *arena = &thread_arena;
     size_t size = kernel_arena_size(code, launch);
     bool is_wasteful = arena->size > LARGEST_KEPT_ARENA && size < arena->size / 2;
     if ((size > arena->size || is_wasteful) && !grow_arena(arena, size))
         return false;
     unsigned mode = _mm_getcsr();
-    if ((mode & ~FLOAT_FLAGS) != KERNEL_FLOAT_MODE)
-        _mm_setcsr(KERNEL_FLOAT_MODE);
+    unsigned wanted = KERNEL_FLOAT_MODE | (version->kernel->info->flushes_denormals ? FLUSH_DENORMALS : 0);
+    if ((mode & ~FLOAT_FLAGS) != wanted)
+        _mm_setcsr(wanted);
     code->entry(launch, arena->memory, first, count);
     if (_mm_getcsr() != mode)
         _mm_setcsr(mode);
@@ -134,7 +138,7 @@ static bool run(struct command *command, uint64_t first, uint64_t count)
     for (uint64_t step = divide_up(count, FIRST_STEP_FRACTION);
          !version->variant.hot && step < count && !version->kernel->brief_streak;) {
         uint64_t start = clock_nanoseconds();
-        if (!cpu_run_groups(version->code, geometry, first, step))
+        if (!cpu_run_groups(version, geometry, first, step))
             return false;
         uint64_t spent = clock_nanoseconds() - start;
         first += step;
@@ -146,7 +150,7 @@ static bool run(struct command *command, uint64_t first, uint64_t count)
         else
             break;
     }
-    return cpu_run_groups(version->code, geometry, first, count);
+    return cpu_run_groups(version, geometry, first, count);
 }
 
 /* Writes only what changes, since the enqueueing thread reads these lines at each launch. */

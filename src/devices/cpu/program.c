@@ -153,7 +153,7 @@ static cl_int initialize_variables(struct cpu_program *program)
                                    .local_size = {1, 1, 1},
                                    .work_dim = 1,
                                    .program_variables = program->variables};
-    REQUIRE(cpu_run_groups(version->code, &launch, 0, 1), CL_OUT_OF_RESOURCES,
+    REQUIRE(cpu_run_groups(version, &launch, 0, 1), CL_OUT_OF_RESOURCES,
             "no memory to initialise the program's variables");
     return CL_SUCCESS;
 }

@@ -88,4 +88,5 @@ void cpu_choose_local_size(cl_device_id device, void *loaded_kernel, struct kern
 cl_int cpu_prepare_launch(cl_device_id device, void *loaded_kernel, struct command *command);
 /* Runs work-groups in the calling thread, in its arena and OpenCL's floating-point mode. False if the arena cannot
  * be had. */
-bool cpu_run_groups(const struct kernel_code *code, const struct kernel_launch *launch, uint64_t first, uint64_t count);
+bool cpu_run_groups(const struct kernel_version *version, const struct kernel_launch *launch, uint64_t first,
+                    uint64_t count);
