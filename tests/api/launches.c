@@ -192,8 +192,11 @@ static void test_sub_devices_have_cores_of_their_own(void **state)
     cpu_set_t cores[2], common;
     sched_getaffinity(0, sizeof common, &common);
     const cl_device_partition_property counts[] = {CL_DEVICE_PARTITION_BY_COUNTS, 1, 1, 0, 0};
-    if (CPU_COUNT(&common) < 2 || clCreateSubDevices(session->device, counts, 2, parts, NULL) == CL_INVALID_VALUE)
+    cl_uint units = 0;
+    assert_success(clGetDeviceInfo(session->device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL));
+    if (units < 2 || units > (cl_uint)CPU_COUNT(&common))
         skip();
+    assert_success(clCreateSubDevices(session->device, counts, 2, parts, NULL));
     cl_context context = clCreateContext(NULL, 2, parts, NULL, NULL, NULL);
     for (int i = 0; i < 2; i++) {
         cl_command_queue queue = clCreateCommandQueue(context, parts[i], 0, NULL);
