@@ -16,4 +16,4 @@ file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/icd/weft.icd CONTENT "$<TARGET_FILE:w
 weft_sources(cli_sources cli)
 add_executable(weft-cli ${cli_sources})
 target_link_libraries(weft-cli PRIVATE weft weft-common)
-set_target_properties(weft-cli PROPERTIES OUTPUT_NAME weft BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH $ORIGIN/../lib)
+set_target_properties(weft-cli PROPERTIES OUTPUT_NAME weft BUILD_RPATH_USE_ORIGIN ON)
