@@ -11,20 +11,25 @@ import pytest
 
 WIDTH, HEIGHT = 320, 240
 CLBLAST_TESTS = sorted(path.name for path in Path("/usr/bin").glob("clblast_test_*"))
+# Half-precision tests that are wrong in CLBlast 1.5.3, and fail on Intel's runtime too.
+CLBLAST_FAULTS = {
+    "iHAMAX",  # takes the upper half of the 32-bit result for a buffer overflow
+    "HAXPYBATCHED",  # adds two halves as integers, which makes its alpha a NaN
+}
 
 
 @pytest.fixture
 def run(tmp_path):
-    """Runs a program in an empty home, and fails the test unless it ends with status 0."""
+    """Runs a program in an empty home, and fails the test unless it ends with one of the statuses."""
 
-    def run(*command, **settings):
+    def run(*command, statuses=(0,), **settings):
         homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"), str(tmp_path))
         environment = os.environ | homes | settings
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=1800
         )
         output = (done.stdout + done.stderr).decode(errors="replace")
-        assert done.returncode == 0, output[-5000:]
+        assert done.returncode in statuses, output[-5000:]
         return output
 
     return run
@@ -32,9 +37,13 @@ def run(tmp_path):
 
 @pytest.mark.parametrize("program", CLBLAST_TESTS or ["clblast_test_xaxpy"])
 def test_clblast(run, program):
-    output = run(program, "-q")
-    assert re.search(r"[1-9]\d* test\(s\) passed", output), output
-    assert not re.search(r"[1-9]\d* test\(s\) failed", output), output
+    output = re.sub(r"\x1b\[\d*m", "", run(program, "-q", statuses=(0, 1)))
+    results = re.findall(
+        r"for the '(\w+)' routine.*?(\d+) test\(s\) passed.*?(\d+) test\(s\) failed", output, re.DOTALL
+    )
+    assert len(results) == output.count("Starting tests for"), output
+    assert any(int(passed) for _, passed, _ in results), output
+    assert {routine for routine, _, failed in results if int(failed)} <= CLBLAST_FAULTS, output
 
 
 @pytest.mark.parametrize(
