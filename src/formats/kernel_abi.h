@@ -40,6 +40,7 @@ struct kernel_code {
     uint64_t ignores_groups;       /* nonzero if every local size gives the same result */
     uint64_t best_local_size[2];   /* for such a kernel */
     uint64_t decisive_arguments;   /* a bit for each integer argument that addresses or branches depend on */
+    uint64_t has_second_choice;    /* nonzero if the cost model could not tell whether vectors pay */
 };
 
 #define KERNEL_CODE_SYMBOL "weft_kernel_code"
@@ -60,6 +61,7 @@ struct kernel_variant {
     uint32_t level;         /* an `enum cpu_level` */
     uint32_t lanes;         /* work-items per step; 0 leaves it to the compiler */
     uint32_t hot;           /* spend compile time for speed */
+    uint32_t second_choice; /* take vectors where the cost model would not, and the other way round */
     uint32_t small;         /* see KERNEL_SMALL_LIMIT; every pointer argument is a buffer */
     uint32_t whole_rows;    /* keep each vector within one row of the group, which splits no sub-group */
     uint32_t distinct;      /* no memory that an argument may write is reachable through another */

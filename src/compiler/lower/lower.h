@@ -29,5 +29,11 @@ LLVMValueRef build_rsqrt_estimate(struct unit *unit, LLVMValueRef value);
 
 /* A slow path of the built-ins, which stays a scalar function. */
 bool is_cold_function(LLVMValueRef function);
+/* A function that was not inlined, or a copy of one; unlike the kernel and its regions. */
+static inline bool is_separate(LLVMValueRef function)
+{
+    return has_attribute(function, LLVMAttributeFunctionIndex, "noinline");
+}
+
 /* The kernel, and the functions that it still calls but for cold ones. */
 struct list work_item_functions(const struct unit *unit);

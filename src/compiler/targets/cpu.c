@@ -65,10 +65,33 @@ static void optimize_vector_code(struct unit *unit)
         run_passes(unit, NULL,
                    "function(sroa,early-cse<memssa>,simplifycfg," INSTCOMBINE
                    ",jump-threading,correlated-propagation,simplifycfg,"
-                   "loop-mssa(licm<allowspeculation>),loop(indvars,loop-deletion),early-cse<memssa>," INSTCOMBINE
-                   ",adce,simplifycfg)");
+                   "loop-mssa(licm<allowspeculation>),loop(indvars,loop-deletion),loop-unroll<O2;partial;no-runtime;no-"
+                   "peeling>,early-cse<memssa>," INSTCOMBINE ",adce,simplifycfg)");
     else
         run_passes(unit, NULL, "function(sroa,early-cse,instsimplify,adce,simplifycfg)");
+}
+
+/* LLVM turns a rotation by whole bytes into a shuffle, and then doubles it by moving it across a logical operation. */
+static void pin_byte_rotations(struct unit *unit)
+{
+    FOR_FUNCTIONS (function, unit) {
+        struct list all = instructions_of(function);
+        FOR_LIST (LLVMValueRef, call, all) {
+            LLVMTypeRef type = LLVMTypeOf(call);
+            if (!(is_intrinsic(call, "llvm.fshl") || is_intrinsic(call, "llvm.fshr")) || !is_vector(type) ||
+                size_of(unit, type) != unit->cpu.vector_bytes || !LLVMIsConstant(LLVMGetOperand(call, 2)))
+                continue;
+            int64_t bits = 0;
+            LLVMValueRef amount = LLVMGetAggregateElement(LLVMGetOperand(call, 2), 0);
+            if (!amount || !constant_of(amount, &bits) || bits % 8)
+                continue;
+            LLVMTypeRef floats = LLVMVectorType(LLVMFloatTypeInContext(unit->context), unit->cpu.vector_bytes / 4);
+            position_before(unit, call);
+            LLVMValueRef result = LLVMBuildBitCast(unit->builder, build_copy(unit, call, NULL), floats, "");
+            result = call_intrinsic(unit, "llvm.arithmetic.fence", floats, result, NULL);
+            replace_instruction(call, LLVMBuildBitCast(unit->builder, result, type, ""));
+        }
+    }
 }
 
 static void emit_object(struct unit *unit, struct bytes *object)
@@ -110,7 +133,10 @@ static void compile(struct unit *unit, struct bytes *object)
     STEP("regions", cut_regions(&vectorizer));
     STEP("widen", build_driver(&vectorizer));
     STEP("optimize", optimize_vector_code(unit));
-    STEP("masks", widen_masks(unit));
+    if (!unit->cpu.mask_registers) {
+        STEP("masks", widen_masks(unit));
+        STEP("rotations", pin_byte_rotations(unit));
+    }
     STEP("half", define_half_conversions(unit));
     emit_object(unit, object);
 }

@@ -1,6 +1,7 @@
 /* Computes addresses in 32 bits. An access lies inside its object, so where the object is smaller than 2 GiB, the
  * access's offset in it follows from the low 32 bits of each term. Extensions then vanish, whether or not an index
  * wraps on the way, and gathers get narrow indices. */
+#include "compiler/lower/lower.h"
 #include "compiler/vectorize/vectorize.h"
 
 enum { DEEPEST_EXPRESSION = 6, LARGEST_DISPLACEMENT = 1 << 20, MOST_STEPS = 8 };
@@ -30,7 +31,7 @@ static bool is_in_small_object(const struct vectorizer *vectorizer, const struct
     LLVMValueRef objects[IR_MAX_OBJECTS];
     unsigned count = ir_underlying_objects(pointer, objects);
     /* The parameters of a function that was not inlined may come from anywhere. */
-    bool in_kernel = !has_attribute(shapes->function, LLVMAttributeFunctionIndex, "noinline");
+    bool in_kernel = !is_separate(shapes->function);
     for (unsigned i = 0; i < count; i++)
         if (!LLVMIsAGlobalVariable(objects[i]) &&
             !(in_kernel && vectorizer->unit->variant->small && is_memory_argument(vectorizer->unit, objects[i])))

@@ -226,7 +226,7 @@ LLVMValueRef build_assumption_tests(struct widener *w)
 {
     struct unit *unit = w->unit;
     LLVMValueRef all = integer(unit->i1, 1);
-    if (w->shapes.assumes_aligned_ids && uses_primitive(unit, PRIMITIVE_GLOBAL_ID)) {
+    if (w->shapes.assumes_aligned_ids) {
         LLVMValueRef first = group_word(w, PRIMITIVE_GROUP_BASE, 0, unit->i64);
         require_equal(w, &all, build_with_constant(unit, LLVMAnd, first, tile_width(w->tile) - 1),
                       integer(unit->i64, 0));

@@ -124,7 +124,8 @@ static void write_phi(struct linearizer *l, LLVMValueRef phi, const struct block
     }
 }
 
-/* Sends the lanes of `mask` along an edge. */
+/* Sends the lanes of `mask` along an edge. Phis are written for all lanes of the block, which is cheaper: one that
+ * does not take the edge writes them again if it comes by another. */
 static void follow_edge(struct linearizer *l, const struct block *from, const struct block *to,
                         const LLVMValueRef *mask)
 {
@@ -142,7 +143,7 @@ static void follow_edge(struct linearizer *l, const struct block *from, const st
     FOR_INSTRUCTIONS (phi, to->ir) {
         if (opcode_of(phi) != LLVMPHI)
             break;
-        write_phi(l, phi, from, shape_of_block(l, to)->join ? mask : NULL);
+        write_phi(l, phi, from, shape_of_block(l, to)->join ? l->w->mask : NULL);
     }
 }
 

@@ -186,8 +186,10 @@ static void run_tiles(const struct driver *d, const struct region *region, LLVMV
 {
     struct unit *unit = d->unit;
     struct tile tile = d->vectorizer->plan.fast;
-    LLVMValueRef function =
-        widen_function(d->vectorizer, (struct widening){.function = region->function, .tile = tile, .assume = true});
+    bool may_decline = false;
+    LLVMValueRef function = widen_function(
+        d->vectorizer,
+        (struct widening){.function = region->function, .tile = tile, .assume = true, .may_decline = &may_decline});
     struct counted_loop y = begin_loop(unit, integer(unit->i64, 0)), x = begin_loop(unit, integer(unit->i64, 0));
     LLVMValueRef at[] = {x.counter, y.counter, z}, ends[2];
     LLVMValueRef whole = build_compare(unit, LLVMIntEQ, some_returned, integer(unit->i32, 0));
@@ -203,7 +205,8 @@ static void run_tiles(const struct driver *d, const struct region *region, LLVMV
     otherwise(unit, &fits, call_tile(d, function, at, NULL, 0));
     struct choice done = begin_choice(unit, end_choice(unit, &fits, integer(unit->i1, 0)), true);
     otherwise(unit, &done, NULL);
-    run_general(d, region, at, ends);
+    if (may_decline || !LLVMIsConstant(whole))
+        run_general(d, region, at, ends);
     end_choice(unit, &done, NULL);
     end_loop(unit, x, tile_width(tile), d->size[0]);
     end_loop(unit, y, tile.rows, d->size[1]);
@@ -298,7 +301,8 @@ static void export_description(const struct driver *d)
                         vectorizer->plan.ignores_groups,
                         vectorizer->plan.group[0],
                         vectorizer->plan.group[1],
-                        vectorizer->plan.decisive_arguments};
+                        vectorizer->plan.decisive_arguments,
+                        vectorizer->plan.has_second_choice};
     LLVMValueRef fields[1 + COUNT_OF(words)] = {d->function};
     _Static_assert(sizeof fields == sizeof(struct kernel_code), "one field for each of `struct kernel_code`");
     for (unsigned i = 0; i < COUNT_OF(words); i++)

@@ -37,8 +37,8 @@ static LLVMValueRef declare_function(struct unit *unit, const struct widening *w
     LLVMSetLinkage(function, LLVMInternalLinkage);
     LLVMSetFunctionCallConv(function, LLVMFastCallConv);
     add_attribute(function, LLVMAttributeFunctionIndex, "nounwind", 0);
-    bool separate = has_attribute(widening->function, LLVMAttributeFunctionIndex, "noinline");
-    add_attribute(function, LLVMAttributeFunctionIndex, separate ? "noinline" : "alwaysinline", 0);
+    add_attribute(function, LLVMAttributeFunctionIndex, is_separate(widening->function) ? "noinline" : "alwaysinline",
+                  0);
     return function;
 }
 
@@ -84,7 +84,7 @@ static struct shapes prepare_copy(const struct vectorizer *vectorizer, const str
     return shapes;
 }
 
-static void decline_unless_assumptions_hold(struct widener *w)
+static bool decline_unless_assumptions_hold(struct widener *w)
 {
     LLVMValueRef holds = build_assumption_tests(w);
     LLVMBasicBlockRef run = new_block(w->unit, "run"), decline = new_block(w->unit, "decline");
@@ -92,6 +92,7 @@ static void decline_unless_assumptions_hold(struct widener *w)
     LLVMPositionBuilderAtEnd(w->builder, decline);
     LLVMBuildRet(w->builder, integer(w->unit->i1, 0));
     LLVMPositionBuilderAtEnd(w->builder, run);
+    return !LLVMIsConstant(holds);
 }
 
 LLVMValueRef widen_function(struct vectorizer *vectorizer, struct widening widening)
@@ -110,7 +111,7 @@ LLVMValueRef widen_function(struct vectorizer *vectorizer, struct widening widen
     LLVMSetCurrentDebugLocation2(w.builder, NULL);
     bind_parameters(&w, &widening);
     if (widening.assume)
-        decline_unless_assumptions_hold(&w);
+        *widening.may_decline = decline_unless_assumptions_hold(&w);
     LLVMValueRef *variables = NEW(LLVMValueRef, results.count);
     FOR_LIST (LLVMTypeRef, type, results)
         variables[type_index] = new_variable(unit, type);

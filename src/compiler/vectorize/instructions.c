@@ -71,6 +71,38 @@ static LLVMValueRef build_division(struct piece piece)
     return build_binary(unit, LLVMSub, dividend, build_binary(unit, LLVMMul, quotient, divisor));
 }
 
+/* An operand in 32 bits, to be compared with one that is known to lie from 0 to INT32_MAX, or NULL. */
+static LLVMValueRef narrow_compared(struct piece piece, unsigned index, bool is_signed)
+{
+    struct unit *unit = piece.w->unit;
+    struct ir_range range = ir_signed_range(operand(piece, index), unit->module);
+    if (range.low >= INT32_MIN && range.high <= INT32_MAX)
+        return build_resize(unit, input(piece, index), lanes_of(piece.w, unit->i32));
+    if (is_signed || !is_flat(shape_of(&piece.w->shapes, operand(piece, index))))
+        return NULL;
+    LLVMValueRef value = scalar_or_vector_input(piece, index);
+    value = call_intrinsic(unit, "llvm.umin", unit->i64, value, integer(unit->i64, UINT32_MAX), NULL);
+    return build_splat(unit, build_resize(unit, value, unit->i32), piece.w->tile.lanes);
+}
+
+/* LLVM widens ids and counters to 64 bits, where a comparison of vectors costs several times as much. */
+static LLVMValueRef build_comparison(struct piece piece)
+{
+    struct unit *unit = piece.w->unit;
+    LLVMIntPredicate predicate = LLVMGetICmpPredicate(piece.instruction);
+    for (unsigned side = 0; LLVMTypeOf(operand(piece, 0)) == unit->i64 && side < 2; side++) {
+        struct ir_range range = ir_signed_range(operand(piece, side), unit->module);
+        LLVMValueRef sides[2];
+        if (range.low < 0 || range.high > INT32_MAX ||
+            !(sides[!side] = narrow_compared(piece, !side, predicate >= LLVMIntSGT)))
+            continue;
+        sides[side] = narrow_compared(piece, side, true);
+        return build_compare(unit, predicate, sides[0], sides[1]);
+    }
+    LLVMValueRef first = input(piece, 0);
+    return build_compare(unit, predicate, first, input(piece, 1));
+}
+
 static LLVMValueRef build_address(struct piece piece)
 {
     unsigned count = input_count(piece.instruction);
@@ -187,9 +219,9 @@ static LLVMValueRef build_piece(struct piece piece)
         return build_elementwise_call(piece);
     if (!LLVMIsABinaryOperator(instruction) && !LLVMIsACmpInst(instruction) && opcode != LLVMSelect)
         return build_pick(piece);
-    LLVMValueRef first = input(piece, 0), second = input(piece, 1);
     if (opcode == LLVMICmp)
-        return LLVMBuildICmp(builder, LLVMGetICmpPredicate(instruction), first, second, "");
+        return build_comparison(piece);
+    LLVMValueRef first = input(piece, 0), second = input(piece, 1);
     if (opcode == LLVMFCmp)
         return LLVMBuildFCmp(builder, LLVMGetFCmpPredicate(instruction), first, second, "");
     if (opcode == LLVMSelect)

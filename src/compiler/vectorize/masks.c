@@ -1,6 +1,6 @@
 /* Without mask registers, LLVM packs a vector of booleans into small integers wherever it leaves a block, and unpacks
  * it at each use. This pass keeps such masks as full-width integers, whose signs the instructions read directly. */
-#include "compiler/vectorize/vectorize.h"
+#include "compiler/vectorize/widener.h"
 
 struct mask_widener {
     struct unit *unit;
@@ -28,12 +28,33 @@ static bool is_mask_logic(LLVMValueRef value)
                               opcode == LLVMFreeze || (opcode == LLVMSelect && is_mask(LLVMGetOperand(value, 0))));
 }
 
+/* The scalar that is in every lane of `mask`, or NULL. */
+static LLVMValueRef repeated_boolean(LLVMValueRef mask)
+{
+    if (opcode_of(mask) != LLVMShuffleVector)
+        return NULL;
+    LLVMValueRef insertion = LLVMGetOperand(mask, 0);
+    for (unsigned lane = 0; lane < LLVMGetNumMaskElements(mask); lane++)
+        if (LLVMGetMaskValue(mask, lane) != 0)
+            return NULL;
+    bool at_first = opcode_of(insertion) == LLVMInsertElement && LLVMIsNull(LLVMGetOperand(insertion, 2));
+    return at_first ? LLVMGetOperand(insertion, 1) : NULL;
+}
+
 static LLVMValueRef wide_mask(struct mask_widener *m, LLVMValueRef mask)
 {
     struct unit *unit = m->unit;
     LLVMValueRef wide = map_get(&m->wide, mask);
     if (wide)
         return wide;
+    LLVMValueRef repeated = repeated_boolean(mask);
+    if (repeated) {
+        LLVMTypeRef type = wide_type(unit, mask);
+        position_after(unit, mask);
+        wide = build_splat(unit, build_resize(unit, repeated, scalar_type(type)), LLVMGetVectorSize(type));
+        map_set(&m->wide, mask, wide);
+        return wide;
+    }
     if (LLVMIsAArgument(mask))
         position_before(unit, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(LLVMGetParamParent(mask))));
     else if (LLVMIsAInstruction(mask))
@@ -71,7 +92,7 @@ static void narrow_at_use(struct mask_widener *m, LLVMValueRef user, unsigned in
     LLVMValueRef mask = LLVMGetOperand(user, index);
     if (!is_mask(mask) || LLVMIsConstant(mask) ||
         (LLVMIsAInstruction(mask) && LLVMGetInstructionParent(mask) == LLVMGetInstructionParent(user) &&
-         !is_mask_logic(mask)))
+         !is_mask_logic(mask) && !repeated_boolean(mask)))
         return;
     LLVMValueRef wide = wide_mask(m, mask);
     position_before(m->unit, user);
@@ -112,6 +133,6 @@ static void widen_masks_in(struct unit *unit, LLVMValueRef function)
 void widen_masks(struct unit *unit)
 {
     FOR_FUNCTIONS (function, unit)
-        if (!unit->cpu.mask_registers && !LLVMIsDeclaration(function))
+        if (!LLVMIsDeclaration(function))
             widen_masks_in(unit, function);
 }

@@ -180,6 +180,12 @@ static LLVMValueRef address_vector(const struct access *access)
                  : vector_of(access->w, access->address, access->part, 0);
 }
 
+static bool is_buffer(const struct widener *w, LLVMValueRef pointer)
+{
+    return LLVMIsAGlobalVariable(pointer) ||
+           (LLVMIsAArgument(pointer) && w->unit->variant->small && !is_separate(w->shapes.function));
+}
+
 static void lane_addresses(const struct access *access, LLVMValueRef *addresses)
 {
     const struct widener *w = access->w;
@@ -191,9 +197,14 @@ static void lane_addresses(const struct access *access, LLVMValueRef *addresses)
             addresses[lane] = build_constant_offset(unit, base, part_offsets(access, access->address)[lane]);
         return;
     }
-    LLVMValueRef index = masked ? NULL : narrow_index(access);
+    LLVMValueRef index = narrow_index(access);
+    /* Some lane reads from the buffer, so its start can be read too. */
+    if (masked && index && (access->stores || !is_buffer(w, LLVMGetOperand(access->address, 0))))
+        index = NULL;
     LLVMValueRef all = index ? vector_of(w, index, access->part, 0) : address_vector(access);
-    if (masked)
+    if (masked && index)
+        all = build_select(unit, access->mask, all, LLVMConstNull(LLVMTypeOf(all)));
+    else if (masked)
         all = build_select(unit, access->mask, all,
                            build_splat(unit, dummy_address(w, LLVMTypeOf(access->address)), access->lanes));
     for (unsigned lane = 0; lane < access->lanes; lane++)
@@ -213,6 +224,26 @@ static bool suits_hardware_gather(const struct access *access)
            (access->mask || shape_of(&access->w->shapes, access->address)->form != FORM_AFFINE);
 }
 
+/* Vectors of four words move one lane at a time, with a transposition that stays within 128-bit blocks. */
+static bool moves_quads(const struct access *access)
+{
+    return access->element_size == 4 && (access->components == 4 || (access->components == 3 && !access->stores));
+}
+
+static void split_quads(const struct access *access, const LLVMValueRef *quads, LLVMValueRef *results)
+{
+    LLVMValueRef rows[4];
+    for (unsigned row = 0; row < 4; row++) {
+        LLVMValueRef blocks[MAX_TILE_LANES / 4] = {0};
+        for (unsigned lane = row; lane < access->lanes; lane += 4)
+            blocks[lane / 4] = build_slice(access->unit, quads[lane], 0, 1, 4);
+        rows[row] = build_concatenation(access->unit, blocks, access->lanes / 4);
+    }
+    build_transposition(access->unit, rows);
+    for (unsigned component = 0; component < access->components; component++)
+        results[component] = rows[component];
+}
+
 static void gather(const struct access *access, LLVMValueRef *results)
 {
     struct unit *unit = access->unit;
@@ -225,6 +256,10 @@ static void gather(const struct access *access, LLVMValueRef *results)
     lane_addresses(access, values);
     for (unsigned lane = 0; lane < access->lanes; lane++)
         values[lane] = ir_build_vector_load(unit->builder, access->type, values[lane], NULL);
+    if (moves_quads(access)) {
+        split_quads(access, values, results);
+        return;
+    }
     if (is_vector(access->type)) {
         LLVMValueRef all = build_concatenation(unit, values, access->lanes);
         for (unsigned component = 0; component < access->components; component++)
@@ -245,6 +280,16 @@ static void scatter(const struct access *access)
         return;
     }
     lane_addresses(access, addresses);
+    if (moves_quads(access)) {
+        LLVMValueRef rows[4];
+        for (unsigned component = 0; component < 4; component++)
+            rows[component] = vector_of(access->w, LLVMGetOperand(access->instruction, 0), access->part, component);
+        build_transposition(unit, rows);
+        for (unsigned lane = 0; lane < access->lanes; lane++)
+            ir_build_vector_store(unit->builder, build_slice(unit, rows[lane % 4], lane / 4 * 4, 1, 4), addresses[lane],
+                                  NULL);
+        return;
+    }
     for (unsigned lane = 0; lane < access->lanes; lane++) {
         LLVMValueRef value = is_vector(access->type) ? build_slice(unit, all, lane, access->lanes, access->components)
                                                      : build_lane(unit, all, lane);
@@ -332,6 +377,9 @@ static void move_part(const struct access *access, LLVMValueRef *results)
     if (has_window && access->stores)
         has_window =
             !window.has_overlaps && (!window.has_gaps || access->has_slack || access->unit->cpu.mask_registers);
+    if (moves_quads(access) && !access->mask && !access->streams && shape->form == FORM_AFFINE &&
+        !access->unit->cpu.mask_registers)
+        has_window = false;
     if (!has_window)
         move_lane_by_lane(access, results);
     else if (shape->form == FORM_LIKELY)

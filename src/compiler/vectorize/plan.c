@@ -11,6 +11,7 @@ enum {
     TILE_CODE_BUDGET = 2500,      /* vector instructions in the fast version */
     TILE_ARRAY_BUDGET = 32 << 10, /* bytes of private arrays in a tile */
     SPARE_REGISTERS = 4,
+    OPERATIONS_PER_CYCLE = 3,
 };
 
 /* Costs are in simple instructions, for one pass through the kernel. */
@@ -179,9 +180,37 @@ static struct survey survey_kernel(struct unit *unit, unsigned lanes)
 
 /* What matters about the loop that takes most of the time. */
 struct main_loop {
-    bool exists, divergent, shares_between_rows;
-    unsigned carried; /* registers, for one vector */
+    bool exists, divergent, shares_between_rows, has_barrier;
+    unsigned carried;          /* registers, for one vector */
+    double operations, shared; /* of one iteration: for each vector, and for all together */
+    double latency;            /* in cycles, of the longest chain that the next iteration waits for */
 };
+
+static double latency_of(LLVMValueRef instruction)
+{
+    LLVMOpcode opcode = opcode_of(instruction);
+    if (opcode == LLVMFDiv || opcode == LLVMLoad || is_division(instruction) || is_intrinsic(instruction, "llvm.sqrt"))
+        return 14;
+    if (opcode == LLVMPHI || opcode == LLVMExtractElement || opcode == LLVMInsertElement || opcode == LLVMShuffleVector)
+        return 0;
+    return integer_bits(LLVMTypeOf(instruction)) && opcode != LLVMMul && opcode != LLVMFCmp ? 1 : 4;
+}
+
+/* `chains` maps what depends on the last iteration to the cycles after which it is ready. */
+static void follow_chain(struct main_loop *main, struct map *chains, LLVMValueRef instruction, bool is_carried)
+{
+    double *cycles = is_carried ? NEW(double, 1) : NULL;
+    for (unsigned i = 0; !is_carried && i < input_count(instruction); i++) {
+        const double *before = map_get(chains, LLVMGetOperand(instruction, i));
+        if (before && !cycles)
+            cycles = NEW(double, 1);
+        if (before && *before + latency_of(instruction) > *cycles)
+            *cycles = *before + latency_of(instruction);
+    }
+    if (cycles && *cycles > main->latency)
+        main->latency = *cycles;
+    map_set(chains, instruction, cycles);
+}
 
 static struct main_loop find_main_loop(const struct survey *survey)
 {
@@ -193,15 +222,21 @@ static struct main_loop find_main_loop(const struct survey *survey)
     if (!loop || survey->loop_cost[best] < survey->vector_cost / 4)
         return (struct main_loop){0};
     struct main_loop main = {.exists = true, .divergent = shapes->blocks[loop->last].divergent};
+    struct map chains = {0};
     main.carried = main.divergent && !survey->unit->cpu.mask_registers;
     for (unsigned i = best; i <= loop->last; i++)
         FOR_INSTRUCTIONS (instruction, shapes->flow.blocks[i].ir) {
             const struct shape *shape = shape_of(shapes, instruction);
-            if (shape->form == FORM_AFFINE)
+            bool is_carried = i == best && opcode_of(instruction) == LLVMPHI;
+            main.has_barrier |= primitive_of(instruction) == PRIMITIVE_BARRIER;
+            if (shape->form == FORM_AFFINE) {
+                main.shared += opcode_of(instruction) == LLVMLoad;
                 continue;
-            main.carried +=
-                i == best && opcode_of(instruction) == LLVMPHI ? registers_of(survey->unit, instruction) : 0;
+            }
+            main.carried += is_carried ? registers_of(survey->unit, instruction) : 0;
+            main.operations += latency_of(instruction) ? registers_of(survey->unit, instruction) : 0;
             main.shares_between_rows |= opcode_of(instruction) == LLVMLoad && !shape->by_row;
+            follow_chain(&main, &chains, instruction, is_carried);
         }
     return main;
 }
@@ -216,12 +251,17 @@ static unsigned choose_parts(const struct survey *survey, struct main_loop main,
 {
     const struct unit *unit = survey->unit;
     uint64_t parts = 4;
-    if (main.exists)
-        parts = min_u64((unit->cpu.vector_registers - SPARE_REGISTERS) /
-                            max_u64(1, main.carried * lanes / survey->shapes.tile.lanes),
-                        main.divergent ? 4 : 8);
-    else if (survey->vector_instructions > 60 && !uses_primitive(unit, PRIMITIVE_BARRIER))
+    if (main.exists && !(main.has_barrier && !main.shares_between_rows)) {
+        /* Enough to fill the pipelines while a chain runs, or to make the most of loads that all vectors share. */
+        double wanted = 4 * main.shared >= main.operations
+                            ? 8
+                            : 1 + 2 * OPERATIONS_PER_CYCLE * main.latency / (main.operations + 1);
+        uint64_t carried = max_u64(1, main.carried * lanes / survey->shapes.tile.lanes);
+        parts = min_u64(max_u64((unit->cpu.vector_registers - SPARE_REGISTERS) / carried, 1), main.divergent ? 4 : 8);
+        parts = min_u64(parts, (uint64_t)wanted);
+    } else if (survey->vector_instructions > 60 && !uses_primitive(unit, PRIMITIVE_BARRIER)) {
         parts = 2;
+    }
     parts = min_u64(parts, TILE_CODE_BUDGET / max_u64(1, survey->vector_instructions));
     parts = min_u64(parts, TILE_ARRAY_BUDGET / max_u64(1, survey->array_bytes * lanes));
     return power_of_two_up_to(min_u64(parts, MAX_TILE_LANES / lanes));
@@ -296,10 +336,13 @@ struct plan plan_kernel(struct unit *unit)
         plan.group[1] = 16;
     }
     unsigned width = pinned ? pinned : variant->lanes;
+    /* Regions cost each work-item something, and much of the code between barriers runs for few of them. */
+    double ratio =
+        survey.vector_cost / (survey.scalar_cost * native + 1) / (uses_primitive(unit, PRIMITIVE_BARRIER) ? 2 : 1);
     /* In lock-step, a work-item that spins on a lock would keep its holder from going on. */
-    if (!width &&
-        (survey.waits_on_atomics || (!getenv("WEFT_TILE") && survey.vector_cost > survey.scalar_cost * native)))
+    if (!width && (survey.waits_on_atomics || (!getenv("WEFT_TILE") && (ratio > 1) != variant->second_choice)))
         width = 1;
+    plan.has_second_choice = !pinned && !variant->lanes && !survey.waits_on_atomics && ratio > 0.3 && ratio < 3;
     if (width)
         plan.general = (struct tile){(unsigned)min_u64(width, native), (unsigned)divide_up(width, native), 1};
     else if (native >= 8 && survey.wide_cost > survey.vector_cost / 2)

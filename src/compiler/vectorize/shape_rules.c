@@ -141,7 +141,7 @@ static bool has_disjoint_offsets(const struct derivation *d, unsigned index)
     const struct shape *shape = operand_shape(d, index);
     struct ir_range range = offset_range(shape->offsets, d->width);
     bool disjoint = shape->form == FORM_AFFINE && range.low >= 0 && range.high < (int64_t)1 << shape->alignment;
-    d->shapes->assumes_aligned_ids |= disjoint && d->shapes->assume;
+    d->shapes->assumes_aligned_ids |= disjoint && shape->trusts_ids;
     return disjoint;
 }
 

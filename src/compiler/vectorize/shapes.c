@@ -53,6 +53,7 @@ static struct shape id_shape(const struct shapes *shapes, enum primitive primiti
         offsets[lane] = lane;
     shape.offsets = offsets;
     shape.by_row = primitive == PRIMITIVE_ITEM || primitive == PRIMITIVE_LANE;
+    shape.trusts_ids = primitive == PRIMITIVE_GLOBAL_ID;
     if (primitive != PRIMITIVE_GLOBAL_ID || shapes->assume)
         shape.alignment = (unsigned)__builtin_ctz(width);
     return shape;
@@ -111,6 +112,7 @@ static struct shape meet(const struct shapes *shapes, struct shape a, struct sha
     a.form = same_offsets(shapes, a.offsets, b.offsets) ? (enum form)max_u64(a.form, b.form) : FORM_VARYING;
     a.by_row |= b.by_row;
     a.early &= b.early;
+    a.trusts_ids |= b.trusts_ids;
     a.alignment = (unsigned)min_u64(a.alignment, b.alignment);
     return a;
 }
@@ -136,6 +138,7 @@ static struct shape elementwise_shape(const struct shapes *shapes, LLVMValueRef 
         shape.form = operand->offsets ? FORM_VARYING : (enum form)max_u64(shape.form, operand->form);
         shape.by_row |= operand->by_row;
         shape.early &= operand->early;
+        shape.trusts_ids |= operand->trusts_ids;
     }
     shape.early = shape.early && shapes->assume && (is_division(instruction) || ir_is_speculatable(instruction));
     return shape;
@@ -181,7 +184,8 @@ static bool update(struct shapes *shapes, LLVMValueRef instruction, struct shape
         shape.offsets = NULL;
     if (shape.form != FORM_AFFINE)
         shape = (struct shape){.form = shape.form, .offsets = shape.offsets, .by_row = shape.by_row};
-    bool changed = shape.form != old->form || shape.by_row != old->by_row || shape.alignment != old->alignment;
+    bool changed = shape.form != old->form || shape.by_row != old->by_row || shape.alignment != old->alignment ||
+                   shape.trusts_ids != old->trusts_ids;
     *old = shape;
     return changed;
 }

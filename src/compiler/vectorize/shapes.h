@@ -52,6 +52,7 @@ struct shape {
     const int64_t *offsets; /* one per lane of a row; NULL if all are 0, which is called flat */
     bool by_row;            /* may differ between the tile's rows */
     bool early;             /* can be computed before anything else runs */
+    bool trusts_ids;        /* its alignment rests on the group's first global id being a multiple of the width */
     unsigned alignment;     /* the base is a multiple of 2 to this power */
     enum rule rule;
     unsigned operand; /* the one with the offsets, for the rule */

@@ -186,6 +186,20 @@ LLVMValueRef build_concatenation(struct unit *unit, const LLVMValueRef *vectors,
     return build_concatenation(unit, pairs, (count + 1) / 2);
 }
 
+void build_transposition(struct unit *unit, LLVMValueRef vectors[4])
+{
+    unsigned lanes = LLVMGetVectorSize(LLVMTypeOf(vectors[0]));
+    for (unsigned run = 1; run <= 2; run++) {
+        LLVMValueRef old[] = {vectors[0], vectors[run == 1 ? 1 : 2], vectors[run == 1 ? 2 : 1], vectors[3]};
+        for (unsigned i = 0; i < 4; i++) {
+            int64_t picks[MAX_TILE_LANES];
+            for (unsigned lane = 0; lane < lanes; lane++)
+                picks[lane] = lane / run % 2 * lanes + lane / 4 * 4 + i % 2 * 2 + (run == 1 ? lane % 4 / 2 : lane % 2);
+            vectors[i] = build_shuffle(unit, old[i & 2], old[(i & 2) + 1], picks, lanes);
+        }
+    }
+}
+
 LLVMValueRef build_lane(struct unit *unit, LLVMValueRef vector, unsigned lane)
 {
     return LLVMBuildExtractElement(unit->builder, vector, integer(unit->i32, lane), "");

@@ -9,7 +9,7 @@ struct plan {
     struct tile general; /* one row, under a mask; right everywhere */
     struct tile fast;    /* for whole tiles where the assumptions hold; no lanes if there is no such version */
     bool one_row;        /* the group counts as a single row, so vectors run across the ends of the real ones */
-    bool ignores_groups; /* this and the rest are for `struct kernel_code` */
+    bool ignores_groups, has_second_choice; /* this and the rest are for `struct kernel_code` */
     uint64_t group[2], decisive_arguments;
 };
 
@@ -99,6 +99,7 @@ struct widening {
     /* The function then first tests its assumptions, and returns whether they held and it ran. */
     bool assume;
     uint64_t varying_parameters;
+    bool *may_decline; /* set, where it assumes, to whether it has anything to test */
 };
 
 LLVMValueRef widen_function(struct vectorizer *vectorizer, struct widening widening);

@@ -43,6 +43,8 @@ LLVMValueRef build_shuffle(struct unit *unit, LLVMValueRef first, LLVMValueRef s
 LLVMValueRef build_slice(struct unit *unit, LLVMValueRef vector, unsigned first, unsigned step, unsigned count);
 /* The result may be longer than the vectors together. */
 LLVMValueRef build_concatenation(struct unit *unit, const LLVMValueRef *vectors, unsigned count);
+/* Transposes four vectors within each run of four lanes. */
+void build_transposition(struct unit *unit, LLVMValueRef vectors[4]);
 LLVMValueRef build_lane(struct unit *unit, LLVMValueRef vector, unsigned lane);
 /* All parts of a scalar value in one vector. */
 LLVMValueRef whole_tile(const struct widener *w, LLVMValueRef value);

@@ -24,9 +24,9 @@ void cpu_describe_features(struct device_description *description);
 struct cpu_work {
     struct job job;
     const struct work_kind *kind;
-    const struct kernel_version *version; /* the one that a launch starts with */
-    uint32_t cache_bytes, threads;        /* of the device */
-    uint64_t first_unit;                  /* the job has the units from this one on */
+    struct kernel_version *version; /* the one that a launch starts with */
+    uint32_t cache_bytes, threads;  /* of the device */
+    uint64_t first_unit;            /* the job has the units from this one on */
 };
 
 /* Handing work to other threads costs about this much when they sleep. */

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_HOT_VERSIONS = 12, LEAST_WARM_UP_NANOSECONDS = 2000000 };
+enum { MOST_HOT_VERSIONS = 12, LEAST_WARM_UP_NANOSECONDS = 2000000, TRIALS = 4 };
 
 static bool writable_memory_is_distinct(const struct command *command)
 {
@@ -39,7 +39,7 @@ static void add_known_words(struct kernel_variant *variant, const char *block, s
 }
 
 /* Integers that decide addresses and branches, for as long as no launch has changed them. */
-static uint32_t steady_arguments(const struct kernel_version *first, const char *block)
+static uint32_t steady_arguments(struct kernel_version *first, const char *block)
 {
     struct cpu_kernel *kernel = first->kernel;
     uint32_t steady = (uint32_t)first->code->decisive_arguments & ~kernel->changed_arguments, changed = 0;
@@ -61,7 +61,7 @@ static uint32_t steady_arguments(const struct kernel_version *first, const char 
     return steady & ~changed;
 }
 
-static void fix_local_size(struct kernel_variant *variant, const struct kernel_version *first,
+static void fix_local_size(struct kernel_variant *variant, struct kernel_version *first,
                            const struct kernel_launch *geometry)
 {
     const uint64_t *local = geometry->local_size;
@@ -79,7 +79,7 @@ static void fix_local_size(struct kernel_variant *variant, const struct kernel_v
 
 static struct kernel_variant hot_variant(struct command *command)
 {
-    const struct kernel_version *first = command->launch.code;
+    struct kernel_version *first = command->launch.code;
     const struct kernel_info *info = first->kernel->info;
     struct kernel_variant variant = first->variant;
     variant.hot = true;
@@ -98,9 +98,20 @@ static struct kernel_variant hot_variant(struct command *command)
     return variant;
 }
 
-const struct kernel_version *cpu_best_version(struct command *command)
+/* Rivals take turns for some launches. Then the first choice stays unless the second was clearly faster. */
+static struct kernel_version *better_of_rivals(struct kernel_version *version)
 {
-    const struct kernel_version *first = command->launch.code, *hot = NULL;
+    struct kernel_version *rival = version->rival;
+    if (!rival)
+        return version;
+    if (version->trials < TRIALS || rival->trials < TRIALS)
+        return rival->trials < version->trials ? rival : version;
+    return rival->best_pace < version->best_pace - version->best_pace / 8 ? rival : version;
+}
+
+struct kernel_version *cpu_best_version(struct command *command)
+{
+    struct kernel_version *first = command->launch.code, *hot = NULL;
     struct cpu_kernel *kernel = first->kernel;
     if (kernel->program->hot_policy == HOT_NEVER)
         return first;
@@ -112,12 +123,14 @@ const struct kernel_version *cpu_best_version(struct command *command)
     if (kernel->program->hot_policy == HOT_NOW && cpu_get_version(kernel, &variant, &hot) != CL_SUCCESS)
         return NULL;
     hot = cpu_find_version(kernel, &variant);
+    hot = hot ? better_of_rivals(hot) : NULL;
     return hot && kernel_arena_size(hot->code, &command->launch.geometry) <= kernel->program->arena_limit ? hot : first;
 }
 
 struct request {
     struct cpu_kernel *kernel;
     struct kernel_variant variant;
+    struct kernel_version *rival_of;
 };
 
 static void *compile_hot_version(void *argument)
@@ -126,8 +139,11 @@ static void *compile_hot_version(void *argument)
     struct cpu_kernel *kernel = request->kernel;
     struct kernel_version *version = NULL;
     if (!cpu_find_version(kernel, &request->variant) &&
-        cpu_load_version(kernel, &request->variant, CODE_BACKGROUND, &version) == CL_SUCCESS)
+        cpu_load_version(kernel, &request->variant, CODE_BACKGROUND, &version) == CL_SUCCESS) {
         cpu_publish_version(version);
+        if (request->rival_of)
+            request->rival_of->rival = version;
+    }
     free(request);
     kernel->heat = 0;
     kernel->is_compiling = false;
@@ -135,26 +151,56 @@ static void *compile_hot_version(void *argument)
     return NULL;
 }
 
-bool cpu_add_heat(struct command *command, uint64_t nanoseconds)
+static void compile_in_background(struct request wanted)
 {
-    const struct kernel_version *first = command->launch.code;
-    struct cpu_kernel *kernel = first->kernel;
-    unsigned requests = kernel->hot_requests;
-    if (kernel->program->hot_policy != HOT_WHEN_WARM || requests >= MOST_HOT_VERSIONS)
-        return false;
-    /* Each further version has to be earned twice over. */
-    uint64_t price = max_u64(LEAST_WARM_UP_NANOSECONDS, first->nanoseconds_to_make / 4) << requests;
-    if (kernel->is_compiling || (kernel->heat += nanoseconds) < price || atomic_exchange(&kernel->is_compiling, true))
-        return true;
+    struct cpu_kernel *kernel = wanted.kernel;
+    if (atomic_exchange(&kernel->is_compiling, true))
+        return;
     kernel->hot_requests++;
     kernel->program->references++;
     struct request *request = malloc(sizeof *request);
     if (request)
-        *request = (struct request){kernel, hot_variant(command)};
+        *request = wanted;
     if (!request || !thread_start("weft-hot", compile_hot_version, request)) {
         free(request);
         kernel->program->references--;
         kernel->is_compiling = false;
     }
+}
+
+static bool may_compile_again(const struct cpu_kernel *kernel)
+{
+    return kernel->program->hot_policy == HOT_WHEN_WARM && kernel->hot_requests < MOST_HOT_VERSIONS;
+}
+
+bool cpu_add_heat(struct command *command, uint64_t nanoseconds)
+{
+    struct kernel_version *first = command->launch.code;
+    struct cpu_kernel *kernel = first->kernel;
+    if (!may_compile_again(kernel))
+        return false;
+    /* Each further version has to be earned twice over. */
+    uint64_t price = max_u64(LEAST_WARM_UP_NANOSECONDS, first->nanoseconds_to_make / 4) << kernel->hot_requests;
+    if (!kernel->is_compiling && (kernel->heat += nanoseconds) >= price)
+        compile_in_background((struct request){kernel, hot_variant(command), NULL});
     return true;
+}
+
+void cpu_note_duration(struct command *command, struct kernel_version *version, uint64_t nanoseconds)
+{
+    if (!version->variant.hot) {
+        cpu_add_heat(command, nanoseconds);
+    } else if ((version->rival || version->variant.second_choice) && version->trials < TRIALS) {
+        const uint64_t *global = command->launch.geometry.global_size;
+        uint64_t pace = 1 + 1000 * nanoseconds / (global[0] * global[1] * global[2]);
+        version->best_pace = version->trials++ ? min_u64(version->best_pace, pace) : pace;
+    } else if (version->code->has_second_choice && !version->rival && !version->variant.second_choice &&
+               may_compile_again(version->kernel) &&
+               (version->nanoseconds_run += nanoseconds) >=
+                   max_u64(LEAST_WARM_UP_NANOSECONDS, version->nanoseconds_to_make / 2)) {
+        struct request request = {version->kernel, version->variant, version};
+        request.variant.second_choice = true;
+        version->nanoseconds_run = 0;
+        compile_in_background(request);
+    }
 }

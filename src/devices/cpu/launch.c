@@ -53,8 +53,7 @@ static bool grow_arena(struct arena *arena, size_t size)
     return true;
 }
 
-bool cpu_run_groups(const struct kernel_version *version, const struct kernel_launch *launch, uint64_t first,
-                    uint64_t count)
+bool cpu_run_groups(struct kernel_version *version, const struct kernel_launch *launch, uint64_t first, uint64_t count)
 {
     const struct kernel_code *code = version->code;
     struct arena *arena = &thread_arena;
@@ -80,7 +79,7 @@ cl_int cpu_prepare_launch(cl_device_id device, void *loaded_kernel, struct comma
             "one work-item of kernel %s needs %" PRIu64 " bytes of private memory; a whole group can have %" PRIu64,
             kernel->info->name, kernel->info->private_bytes, description->group_private_bytes);
     TRY(cpu_set_up_variables(kernel->program));
-    const struct kernel_version *version = NULL;
+    struct kernel_version *version = NULL;
     TRY(cpu_choose_version(kernel, command, &version));
 
     uint64_t needed = kernel_arena_size(version->code, &command->launch.geometry);
@@ -110,9 +109,9 @@ static bool may_share_live_memory(const struct command *command)
 static cl_int begin(struct command *command, bool *brief)
 {
     struct kernel_launch *geometry = &command->launch.geometry;
-    const struct cpu_kernel *kernel = ((const struct kernel_version *)command->launch.code)->kernel;
+    const struct cpu_kernel *kernel = ((struct kernel_version *)command->launch.code)->kernel;
     geometry->arguments = command->payload;
-    const struct kernel_version *version = cpu_best_version(command);
+    struct kernel_version *version = cpu_best_version(command);
     if (!version)
         return CL_OUT_OF_RESOURCES;
     struct kernel_launch regrouped = *geometry;
@@ -133,7 +132,7 @@ static cl_int begin(struct command *command, bool *brief)
 /* A long launch runs in steps of growing size until its hot version is ready, and then changes over. */
 static bool run(struct command *command, uint64_t first, uint64_t count)
 {
-    const struct kernel_version *version = cpu_work_of(command)->version;
+    struct kernel_version *version = cpu_work_of(command)->version;
     const struct kernel_launch *geometry = &command->launch.geometry;
     for (uint64_t step = divide_up(count, FIRST_STEP_FRACTION);
          !version->variant.hot && step < count && !version->kernel->brief_streak;) {
@@ -173,10 +172,9 @@ static void learn_duration(struct cpu_kernel *kernel, uint64_t items, uint64_t n
 static void end(struct command *command, uint64_t nanoseconds)
 {
     const struct kernel_launch *geometry = &command->launch.geometry;
-    learn_duration(((const struct kernel_version *)command->launch.code)->kernel, product(geometry->global_size),
+    learn_duration(((struct kernel_version *)command->launch.code)->kernel, product(geometry->global_size),
                    nanoseconds);
-    if (!cpu_work_of(command)->version->variant.hot)
-        cpu_add_heat(command, nanoseconds);
+    cpu_note_duration(command, cpu_work_of(command)->version, nanoseconds);
     if (geometry->printf_buffer) {
         printf_buffer_print(geometry->printf_buffer, PRINTF_BUFFER_BYTES);
         free(geometry->printf_buffer);

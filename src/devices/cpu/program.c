@@ -145,7 +145,7 @@ static cl_int initialize_variables(struct cpu_program *program)
                 "cannot allocate %" PRIu64 " bytes for the program's variables", info->variable_bytes);
     if (!info->initializer)
         return CL_SUCCESS;
-    const struct kernel_version *version = NULL;
+    struct kernel_version *version = NULL;
     struct kernel_variant variant = {.level = program->level, .lanes = 1};
     TRY(cpu_get_version(&program->kernels[program->kernel_count], &variant, &version));
     struct kernel_launch launch = {.global_size = {1, 1, 1},

@@ -3,7 +3,7 @@
 
 #include "devices/cpu/cpu.h"
 
-/* One version of a kernel's machine code. It is constant, and lives as long as its program. */
+/* One version of a kernel's machine code. It lives as long as its program. */
 struct kernel_version {
     struct kernel_version *next;
     struct cpu_kernel *kernel;
@@ -11,6 +11,12 @@ struct kernel_version {
     void *library;
     const struct kernel_code *code;
     uint64_t nanoseconds_to_make;
+
+    /* Hints for hot.c, and the only fields that change. */
+    _Atomic(struct kernel_version *) rival; /* the same but for `second_choice`, once that is made */
+    _Atomic uint64_t nanoseconds_run;
+    _Atomic uint64_t best_pace; /* picoseconds per work-item, since it has had a rival; 0 before */
+    atomic_uint trials;
 };
 
 enum { WATCHED_ARGUMENTS = 32 };
@@ -63,20 +69,23 @@ cl_int cpu_load_version(struct cpu_kernel *kernel, const struct kernel_variant *
 cl_int cpu_set_up_variables(struct cpu_program *program);
 
 /* versions.c: the first version for a launch, which is right whatever its arguments. */
-cl_int cpu_choose_version(struct cpu_kernel *kernel, struct command *command, const struct kernel_version **version);
+cl_int cpu_choose_version(struct cpu_kernel *kernel, struct command *command, struct kernel_version **version);
 /* The version of exactly this variant. */
 cl_int cpu_get_version(struct cpu_kernel *kernel, const struct kernel_variant *variant,
-                       const struct kernel_version **version);
+                       struct kernel_version **version);
 
 /* NULL if it has not been made. */
-const struct kernel_version *cpu_find_version(const struct cpu_kernel *kernel, const struct kernel_variant *variant);
+struct kernel_version *cpu_find_version(const struct cpu_kernel *kernel, const struct kernel_variant *variant);
 void cpu_publish_version(struct kernel_version *version);
 
-/* hot.c: both take a launch that has been handed over. */
+/* hot.c: these take a launch that has been handed over. */
 /* The hot version that suits it if that is ready, else its first. NULL if a forced hot version cannot be made. */
-const struct kernel_version *cpu_best_version(struct command *command);
+struct kernel_version *cpu_best_version(struct command *command);
 /* Counts time spent in the first version, and starts on a hot one when it is due. Returns whether one may yet come. */
 bool cpu_add_heat(struct command *command, uint64_t nanoseconds);
+
+/* Notes how long a whole launch took in the version that it started with. */
+void cpu_note_duration(struct command *command, struct kernel_version *version, uint64_t nanoseconds);
 
 /* local_size.c */
 bool cpu_may_regroup(const struct kernel_code *code, const struct kernel_launch *geometry);
@@ -88,5 +97,4 @@ void cpu_choose_local_size(cl_device_id device, void *loaded_kernel, struct kern
 cl_int cpu_prepare_launch(cl_device_id device, void *loaded_kernel, struct command *command);
 /* Runs work-groups in the calling thread, in its arena and OpenCL's floating-point mode. False if the arena cannot
  * be had. */
-bool cpu_run_groups(const struct kernel_version *version, const struct kernel_launch *launch, uint64_t first,
-                    uint64_t count);
+bool cpu_run_groups(struct kernel_version *version, const struct kernel_launch *launch, uint64_t first, uint64_t count);

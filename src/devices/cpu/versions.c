@@ -23,9 +23,9 @@ static bool has_whole_rows(const struct kernel_info *info, const struct kernel_l
            (local[0] % info->sub_group_size == 0 && geometry->global_size[0] % info->sub_group_size == 0);
 }
 
-const struct kernel_version *cpu_find_version(const struct cpu_kernel *kernel, const struct kernel_variant *variant)
+struct kernel_version *cpu_find_version(const struct cpu_kernel *kernel, const struct kernel_variant *variant)
 {
-    const struct kernel_version *version = kernel->versions;
+    struct kernel_version *version = kernel->versions;
     while (version && memcmp(&version->variant, variant, sizeof *variant) != 0)
         version = version->next;
     return version;
@@ -39,7 +39,7 @@ void cpu_publish_version(struct kernel_version *version)
 }
 
 static cl_int add_version(struct cpu_kernel *kernel, const struct kernel_variant *variant,
-                          const struct kernel_version **version)
+                          struct kernel_version **version)
 {
     struct kernel_version *made = NULL;
     TRY(cpu_load_version(kernel, variant, CODE_NEEDED, &made));
@@ -48,8 +48,7 @@ static cl_int add_version(struct cpu_kernel *kernel, const struct kernel_variant
     return CL_SUCCESS;
 }
 
-cl_int cpu_get_version(struct cpu_kernel *kernel, const struct kernel_variant *variant,
-                       const struct kernel_version **version)
+cl_int cpu_get_version(struct cpu_kernel *kernel, const struct kernel_variant *variant, struct kernel_version **version)
 {
     if ((*version = cpu_find_version(kernel, variant)))
         return CL_SUCCESS;
@@ -59,7 +58,7 @@ cl_int cpu_get_version(struct cpu_kernel *kernel, const struct kernel_variant *v
     return code;
 }
 
-cl_int cpu_choose_version(struct cpu_kernel *kernel, struct command *command, const struct kernel_version **version)
+cl_int cpu_choose_version(struct cpu_kernel *kernel, struct command *command, struct kernel_version **version)
 {
     struct kernel_variant variant = {.level = kernel->program->level,
                                      .lanes = kernel->program->lanes,
