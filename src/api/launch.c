@@ -5,12 +5,18 @@
 #include <inttypes.h>
 #include <string.h>
 
-static cl_int check_kernel(cl_command_queue queue, cl_kernel kernel, const struct kernel_on_device **bound)
+static cl_int find_kernel(cl_command_queue queue, cl_kernel kernel, const struct kernel_on_device **bound)
 {
     TRY(check_handle(kernel, OBJECT_KERNEL));
     REQUIRE(kernel->context == queue->context, CL_INVALID_CONTEXT, "the kernel belongs to another context");
     *bound = kernel_on(kernel, queue->device);
     REQUIRE((*bound)->info, CL_INVALID_PROGRAM_EXECUTABLE, "the kernel was not built for the queue's device");
+    return CL_SUCCESS;
+}
+
+static cl_int check_kernel(cl_command_queue queue, cl_kernel kernel, const struct kernel_on_device **bound)
+{
+    TRY(find_kernel(queue, kernel, bound));
     for (uint32_t i = 0; i < kernel->info->argument_count; i++) {
         const struct kernel_argument *argument = &kernel->arguments[i];
         REQUIRE(argument->is_set, CL_INVALID_KERNEL_ARGS, "argument %u of kernel %s is not set", i, kernel->info->name);
@@ -141,6 +147,22 @@ cl_int clGetKernelSuggestedLocalWorkSize(cl_command_queue queue, cl_kernel kerne
     for (cl_uint i = 0; i < work_dim; i++)
         local_size[i] = required[0] ? required[i] : geometry.local_size[i];
     return CL_SUCCESS;
+}
+
+cl_int clExplainKernelWEFT(cl_command_queue queue, cl_kernel kernel, const size_t *local_size, const char **text)
+{
+    const struct kernel_on_device *bound = NULL;
+    TRY(check_handle(queue, OBJECT_QUEUE));
+    TRY(find_kernel(queue, kernel, &bound));
+    REQUIRE(text, CL_INVALID_VALUE, "the place for the text is NULL");
+    REQUIRE(queue->device->backend->explain, CL_INVALID_OPERATION, "the device does not explain its code");
+    struct kernel_launch geometry = {.work_dim = 3};
+    for (int i = 0; i < 3; i++)
+        geometry.global_size[i] = geometry.local_size[i] =
+            local_size ? local_size[i] : bound->info->required_local_size[i];
+    if (local_size)
+        TRY(read_local_size((struct range){3, NULL, local_size, local_size}, bound->info, queue->device, &geometry));
+    return queue->device->backend->explain(bound->loaded, &geometry, text);
 }
 
 /* A native kernel without arguments gets NULL, not an empty block. */

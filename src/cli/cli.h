@@ -8,3 +8,4 @@ __attribute__((format(printf, 2, 3))) int complain(int status, const char *forma
 
 /* Each command gets the arguments after its name, and returns the exit status. */
 int list_devices(int count, char **arguments);
+int explain(int count, char **arguments);

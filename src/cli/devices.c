@@ -1,8 +1,7 @@
-/* `weft devices`. It calls the library through its dispatch table, so it needs no loader and no .icd file. */
-#define CL_TARGET_OPENCL_VERSION 300
+/* `weft devices`. */
 #include "cli/cli.h"
+#include "cli/opencl.h"
 
-#include <CL/cl_icd.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -26,20 +25,12 @@ static void print_device(const cl_icd_dispatch *opencl, cl_uint number, cl_devic
 int list_devices(int count, char **arguments)
 {
     (void)count, (void)arguments;
-    cl_platform_id platform = NULL;
-    if (clIcdGetPlatformIDsKHR(1, &platform, NULL) != CL_SUCCESS)
-        return complain(STATUS_FAILURE, "the library offers no platform");
-    const cl_icd_dispatch *opencl = *(const cl_icd_dispatch **)platform;
-    cl_uint device_count = 0;
-    if (opencl->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, NULL, &device_count) != CL_SUCCESS)
-        return complain(STATUS_FAILURE, "there are no devices; see WEFT_DEVICES");
-    cl_device_id *devices = calloc(device_count, sizeof *devices);
-    if (!devices || opencl->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, device_count, devices, NULL) != CL_SUCCESS) {
-        free(devices);
-        return complain(STATUS_FAILURE, "out of memory");
-    }
-    for (cl_uint i = 0; i < device_count; i++)
-        print_device(opencl, i, devices[i]);
-    free(devices);
+    struct platform platform;
+    int status = open_platform(&platform);
+    if (status != STATUS_SUCCESS)
+        return status;
+    for (cl_uint i = 0; i < platform.device_count; i++)
+        print_device(platform.opencl, i, platform.devices[i]);
+    free(platform.devices);
     return STATUS_SUCCESS;
 }

@@ -23,6 +23,7 @@ static const struct {
     int (*run)(int count, char **arguments);
 } commands[] = {
     {"devices", NULL, "list the devices that OpenCL programs will see", list_devices},
+    {"explain", "FILE.cl", "say how each kernel is vectorised, and which lines hold it back", explain},
     {"--version", NULL, "print the version", print_version},
     {"--help", NULL, "print this text", print_help},
 };
@@ -37,7 +38,11 @@ static int print_help(int count, char **arguments)
         int width = printf("  %s %s", commands[i].name, commands[i].operands ? commands[i].operands : "");
         printf("%*s%s\n", width < 28 ? 28 - width : 1, "", commands[i].summary);
     }
-    puts("\nEnvironment:");
+    puts("\nOptions of explain:\n"
+         "  --kernel NAME             only this kernel\n"
+         "  --local-size X[,Y[,Z]]    the work-group size that it is launched with\n"
+         "  --options TEXT            build options, such as '-DTILE=16 -cl-std=CL3.0'\n"
+         "\nEnvironment:");
     for (size_t i = 0; i < SETTING_COUNT; i++) {
         const struct setting_description *setting = &setting_descriptions[i];
         printf("  %-26s%s%s%s\n", setting->name, setting->summary, setting->choices ? ": " : "",

@@ -39,6 +39,10 @@ struct backend {
      * may block for the compiler. The command may then be cloned. */
     cl_int (*prepare)(cl_device_id device, void *loaded_kernel, struct command *command);
 
+    /* Optional. Says how the kernel's code turns out for a local size, which is all zeros for any. The text lasts as
+     * long as the loaded program. */
+    cl_int (*explain)(void *loaded_kernel, const struct kernel_launch *geometry, const char **text);
+
     /* Hands a command over, its accesses resolved. Called under the context's graph_lock, in an order that respects
      * the graph, so it must not block or call the core. */
     void (*submit)(cl_device_id device, struct command *command);

@@ -15,6 +15,8 @@
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
 
+#include "formats/tools_extension.h"
+
 /* OpenCL 3.1 */
 #ifndef CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS_KHR
 #define CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS_KHR 0x12B9

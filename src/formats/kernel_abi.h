@@ -33,6 +33,7 @@ typedef void kernel_entry(const struct kernel_launch *launch, void *arena, uint6
 /* A kernel's shared object exports one of these, as KERNEL_CODE_SYMBOL. */
 struct kernel_code {
     kernel_entry *entry;
+    const char *explanation;       /* if the variant asked for one */
     uint64_t arena_bytes;          /* declared local arrays, and private ones that live in one region */
     uint64_t arena_bytes_per_item; /* what lives across barriers */
     uint64_t row_alignment;        /* rows of work-items are padded to a multiple of this */
@@ -62,6 +63,7 @@ struct kernel_variant {
     uint32_t lanes;         /* work-items per step; 0 leaves it to the compiler */
     uint32_t hot;           /* spend compile time for speed */
     uint32_t second_choice; /* take vectors where the cost model would not, and the other way round */
+    uint32_t explain;       /* describe the result for the user */
     uint32_t small;         /* see KERNEL_SMALL_LIMIT; every pointer argument is a buffer */
     uint32_t whole_rows;    /* keep each vector within one row of the group, which splits no sub-group */
     uint32_t distinct;      /* no memory that an argument may write is reachable through another */

@@ -156,6 +156,11 @@ static void end_divergent_block(struct linearizer *l, const struct block *block,
 {
     struct widener *w = l->w;
     LLVMValueRef sides[2][MAX_TILE_LANES];
+    bool leaves_loop = block->loop && (!loop_holds(block->loop, successor(l->flow, block, 0)) ||
+                                       !loop_holds(block->loop, successor(l->flow, block, 1)));
+    if (!ir_is_rarely_taken(branch, 0) && !ir_is_rarely_taken(branch, 1))
+        note_instruction(w->vectorizer, branch,
+                         leaves_loop ? "loop diverges: it runs until its last lane has left" : "branch diverges");
     for (unsigned part = 0; part < tile_parts(w->tile); part++) {
         LLVMValueRef taken = vector_of(w, LLVMGetCondition(branch), part, 0);
         sides[0][part] = build_within(l->unit, mask_of(w, part), taken);

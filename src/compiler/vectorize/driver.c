@@ -163,6 +163,7 @@ static void run_general(const struct driver *d, const struct region *region, con
 {
     struct unit *unit = d->unit;
     struct tile tile = d->vectorizer->plan.general;
+    d->vectorizer->takes_notes = unit->variant->explain && !d->vectorizer->plan.fast.lanes;
     bool masked = !is_known_multiple(d->size[0], tile_width(tile));
     LLVMValueRef function =
         widen_function(d->vectorizer, (struct widening){.function = region->function, .tile = tile, .masked = masked});
@@ -187,6 +188,7 @@ static void run_tiles(const struct driver *d, const struct region *region, LLVMV
     struct unit *unit = d->unit;
     struct tile tile = d->vectorizer->plan.fast;
     bool may_decline = false;
+    d->vectorizer->takes_notes = unit->variant->explain;
     LLVMValueRef function = widen_function(
         d->vectorizer,
         (struct widening){.function = region->function, .tile = tile, .assume = true, .may_decline = &may_decline});
@@ -303,10 +305,11 @@ static void export_description(const struct driver *d)
                         vectorizer->plan.group[1],
                         vectorizer->plan.decisive_arguments,
                         vectorizer->plan.has_second_choice};
-    LLVMValueRef fields[1 + COUNT_OF(words)] = {d->function};
+    LLVMValueRef fields[2 + COUNT_OF(words)] = {d->function, unit->variant->explain ? build_explanation(d->vectorizer)
+                                                                                    : LLVMConstNull(unit->pointer)};
     _Static_assert(sizeof fields == sizeof(struct kernel_code), "one field for each of `struct kernel_code`");
     for (unsigned i = 0; i < COUNT_OF(words); i++)
-        fields[1 + i] = integer(unit->i64, (int64_t)words[i]);
+        fields[2 + i] = integer(unit->i64, (int64_t)words[i]);
     LLVMValueRef value = LLVMConstStructInContext(unit->context, fields, COUNT_OF(fields), false);
     LLVMValueRef global = LLVMAddGlobal(unit->module, LLVMTypeOf(value), KERNEL_CODE_SYMBOL);
     LLVMSetInitializer(global, value);
@@ -332,6 +335,7 @@ void build_driver(struct vectorizer *vectorizer)
                        .builder = unit->builder,
                        .function = LLVMAddFunction(unit->module, name.failed ? "" : name.data, type)};
     bytes_free(&name);
+    vectorizer->entry = d.function;
     LLVMSetValueName2(unit->kernel, "", 0);
     LLVMSetLinkage(unit->kernel, LLVMInternalLinkage);
     LLVMSetLinkage(d.function, LLVMInternalLinkage);

@@ -155,6 +155,7 @@ void widen_call(struct widener *w, LLVMValueRef call)
         if (!is_uniform(shape_of(&w->shapes, LLVMGetOperand(call, i))))
             widening.varying_parameters |= (uint64_t)1 << min_u64(i, 63);
 
+    note_instruction(w->vectorizer, call, "call is not inlined");
     struct list arguments = {0};
     for (unsigned i = 0; i < CONTEXT_PARAMETERS; i++)
         list_add(&arguments, LLVMGetParam(w->function, i));

@@ -68,6 +68,8 @@ void widen_lane_by_lane(struct widener *w, LLVMValueRef instruction)
     unsigned count = input_count(instruction), components = component_count(LLVMTypeOf(instruction));
     struct lane_array **spilled = NEW(struct lane_array *, count), *results = NEW(struct lane_array, components);
     LLVMValueRef *inputs = NEW(LLVMValueRef, count);
+    if (address_of(instruction))
+        note_instruction(w->vectorizer, instruction, "atomic or volatile access runs lane by lane");
     for (unsigned i = 0; i < count; i++)
         if (!is_uniform(shape_of(&w->shapes, LLVMGetOperand(instruction, i))))
             spilled[i] = spill(w, LLVMGetOperand(instruction, i));

@@ -377,6 +377,13 @@ static void move_part(const struct access *access, LLVMValueRef *results)
     if (has_window && access->stores)
         has_window =
             !window.has_overlaps && (!window.has_gaps || access->has_slack || access->unit->cpu.mask_registers);
+    if (!has_window && !is_flat(shape))
+        note_instruction(access->w->vectorizer, access->instruction,
+                         access->stores ? "store is a scatter" : "load is a gather");
+    else if (shape->form == FORM_LIKELY)
+        note_instruction(access->w->vectorizer, access->instruction,
+                         access->stores ? "store is tested for contiguity, and else a scatter"
+                                        : "load is tested for contiguity, and else a gather");
     if (moves_quads(access) && !access->mask && !access->streams && shape->form == FORM_AFFINE &&
         !access->unit->cpu.mask_registers)
         has_window = false;

@@ -11,6 +11,8 @@ struct plan {
     bool one_row;        /* the group counts as a single row, so vectors run across the ends of the real ones */
     bool ignores_groups, has_second_choice; /* this and the rest are for `struct kernel_code` */
     uint64_t group[2], decisive_arguments;
+    bool swaps_loop;
+    const char *reason; /* for the width, unless that is the cost model's best vector code */
 };
 
 static inline struct tile widest_tile(const struct plan *plan)
@@ -35,7 +37,10 @@ struct vectorizer {
     uint64_t state_bytes; /* uniform values that cross barriers */
     struct region *regions;
     unsigned region_count;
+    LLVMValueRef entry;
     bool has_streaming_stores;
+    bool takes_notes; /* while the version that does most of the work is being widened */
+    struct list notes;
     struct list vector_functions; /* those made so far of functions that were not inlined */
 };
 
@@ -64,6 +69,10 @@ void widen_masks(struct unit *unit);
 bool swap_sweeping_loop(struct unit *unit, const struct shapes *shapes);
 /* For regions: keeps the counters of loops with barriers affine, and out of the work-items' slots. */
 void separate_counters(struct unit *unit);
+
+/* For the user who asked for an explanation: a remark on an instruction, and a string with all of them. */
+void note_instruction(struct vectorizer *vectorizer, LLVMValueRef instruction, const char *text);
+LLVMValueRef build_explanation(struct vectorizer *vectorizer);
 
 /* Reserves `size` bytes for each work-item, and returns where that area starts, in bytes per work-item. */
 uint64_t reserve_per_item(struct vectorizer *vectorizer, uint64_t size, uint64_t alignment);

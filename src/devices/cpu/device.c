@@ -230,6 +230,7 @@ const struct backend cpu_backend = {
     .find_kernel = cpu_find_kernel,
     .choose_local_size = cpu_choose_local_size,
     .prepare = cpu_prepare_launch,
+    .explain = cpu_explain,
     .submit = submit,
     .start = start,
     .help = help,

@@ -204,3 +204,19 @@ void cpu_note_duration(struct command *command, struct kernel_version *version, 
         compile_in_background(request);
     }
 }
+
+cl_int cpu_explain(void *loaded_kernel, const struct kernel_launch *geometry, const char **text)
+{
+    struct kernel_variant variant = cpu_first_variant(loaded_kernel, geometry, true);
+    struct kernel_version *version = NULL;
+    if (geometry->local_size[0]) {
+        struct kernel_launch large = *geometry;
+        large.global_size[0] *= KERNEL_MAX_GROUP_SIZE;
+        TRY(cpu_get_version(loaded_kernel, &variant, &version));
+        fix_local_size(&variant, version, &large);
+    }
+    variant.hot = variant.distinct = variant.explain = true;
+    TRY(cpu_get_version(loaded_kernel, &variant, &version));
+    *text = version->code->explanation;
+    return CL_SUCCESS;
+}

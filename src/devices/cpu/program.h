@@ -70,6 +70,9 @@ cl_int cpu_set_up_variables(struct cpu_program *program);
 
 /* versions.c: the first version for a launch, which is right whatever its arguments. */
 cl_int cpu_choose_version(struct cpu_kernel *kernel, struct command *command, struct kernel_version **version);
+/* What every launch of this geometry can promise. */
+struct kernel_variant cpu_first_variant(const struct cpu_kernel *kernel, const struct kernel_launch *geometry,
+                                        bool small);
 /* The version of exactly this variant. */
 cl_int cpu_get_version(struct cpu_kernel *kernel, const struct kernel_variant *variant,
                        struct kernel_version **version);
@@ -86,6 +89,9 @@ bool cpu_add_heat(struct command *command, uint64_t nanoseconds);
 
 /* Notes how long a whole launch took in the version that it started with. */
 void cpu_note_duration(struct command *command, struct kernel_version *version, uint64_t nanoseconds);
+
+/* Compiles the hot version that a large launch of this local size would get. */
+cl_int cpu_explain(void *loaded_kernel, const struct kernel_launch *geometry, const char **text);
 
 /* local_size.c */
 bool cpu_may_regroup(const struct kernel_code *code, const struct kernel_launch *geometry);

@@ -58,11 +58,17 @@ cl_int cpu_get_version(struct cpu_kernel *kernel, const struct kernel_variant *v
     return code;
 }
 
+struct kernel_variant cpu_first_variant(const struct cpu_kernel *kernel, const struct kernel_launch *geometry,
+                                        bool small)
+{
+    return (struct kernel_variant){.level = kernel->program->level,
+                                   .lanes = kernel->program->lanes,
+                                   .small = small,
+                                   .whole_rows = has_whole_rows(kernel->info, geometry)};
+}
+
 cl_int cpu_choose_version(struct cpu_kernel *kernel, struct command *command, struct kernel_version **version)
 {
-    struct kernel_variant variant = {.level = kernel->program->level,
-                                     .lanes = kernel->program->lanes,
-                                     .small = is_small(command),
-                                     .whole_rows = has_whole_rows(kernel->info, &command->launch.geometry)};
+    struct kernel_variant variant = cpu_first_variant(kernel, &command->launch.geometry, is_small(command));
     return cpu_get_version(kernel, &variant, version);
 }

@@ -1,0 +1,171 @@
+/* `weft explain`: what the vectoriser makes of each kernel in a source file. */
+#include "cli/cli.h"
+#include "cli/opencl.h"
+
+#include "formats/tools_extension.h"
+#include "util/file.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LARGEST_SOURCE = 256 << 20 };
+
+struct request {
+    const char *path, *kernel, *options;
+    size_t local_size[3]; /* zeros if it may be any */
+};
+
+struct session {
+    const cl_icd_dispatch *opencl;
+    cl_device_id device;
+    cl_command_queue queue;
+    explain_kernel_function *explain;
+};
+
+static bool parse_local_size(const char *text, size_t size[3])
+{
+    size[0] = size[1] = size[2] = 1;
+    for (int i = 0; i < 3 && *text >= '1' && *text <= '9'; i++) {
+        char *end = NULL;
+        size[i] = strtoul(text, &end, 10);
+        if (*end != ',' && *end != 'x')
+            return !*end;
+        text = end + 1;
+    }
+    return false;
+}
+
+static int parse_request(int count, char **arguments, struct request *request)
+{
+    static const struct option known[] = {{"kernel", required_argument, NULL, 'k'},
+                                          {"local-size", required_argument, NULL, 'l'},
+                                          {"options", required_argument, NULL, 'o'},
+                                          {0}};
+    /* getopt expects the command's name first. */
+    count++, arguments--;
+    for (int option; (option = getopt_long(count, arguments, ":", known, NULL)) != -1;) {
+        if (option == 'k')
+            request->kernel = optarg;
+        else if (option == 'o')
+            request->options = optarg;
+        else if (option != 'l')
+            return complain(STATUS_USAGE, "%s \"%s\"; try weft --help",
+                            option == ':' ? "no value for" : "unknown option", arguments[optind - 1]);
+        else if (!parse_local_size(optarg, request->local_size))
+            return complain(STATUS_USAGE, "\"%s\" is no local size; write one like 256 or 16,16", optarg);
+    }
+    if (optind != count - 1)
+        return complain(STATUS_USAGE, "explain takes one file; try weft --help");
+    request->path = arguments[optind];
+    return STATUS_SUCCESS;
+}
+
+/* The file's folder is searched for headers, as a compiler would. */
+static void make_options(const struct request *request, struct bytes *options)
+{
+    const char *slash = strrchr(request->path, '/');
+    bytes_printf(options, "-g %s -I '%s", request->options, slash ? "" : ".");
+    for (const char *at = request->path; slash && at <= slash; at++)
+        bytes_append(options, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
+    bytes_printf(options, "'");
+}
+
+static int report_failed_build(const struct session *session, cl_program program, const char *path)
+{
+    size_t size = 0;
+    session->opencl->clGetProgramBuildInfo(program, session->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *log = calloc(size + 1, 1);
+    if (log && session->opencl->clGetProgramBuildInfo(program, session->device, CL_PROGRAM_BUILD_LOG, size, log,
+                                                      NULL) == CL_SUCCESS)
+        (void)fputs(log, stderr);
+    free(log);
+    return complain(STATUS_FAILURE, "%s does not build", path);
+}
+
+static int explain_kernel(const struct session *session, const struct request *request, cl_program program,
+                          const char *name)
+{
+    const char *text = NULL;
+    cl_kernel kernel = session->opencl->clCreateKernel(program, name, NULL);
+    if (!kernel)
+        return complain(STATUS_FAILURE, "%s has no kernel \"%s\"", request->path, name);
+    cl_int code = session->explain(session->queue, kernel, request->local_size[0] ? request->local_size : NULL, &text);
+    if (code == CL_SUCCESS)
+        printf("kernel %s\n%s", name, text);
+    session->opencl->clReleaseKernel(kernel);
+    if (code == CL_INVALID_WORK_GROUP_SIZE || code == CL_INVALID_WORK_ITEM_SIZE)
+        return complain(STATUS_FAILURE, "kernel %s cannot run with that local size", name);
+    return code == CL_SUCCESS ? STATUS_SUCCESS
+                              : complain(STATUS_FAILURE, "kernel %s does not compile; WEFT_LOG=error says why", name);
+}
+
+static int explain_program(const struct session *session, const struct request *request, cl_program program)
+{
+    if (request->kernel)
+        return explain_kernel(session, request, program, request->kernel);
+    size_t size = 0;
+    session->opencl->clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size);
+    char *names = calloc(size + 1, 1), *rest = names;
+    if (!names)
+        return complain(STATUS_FAILURE, "out of memory");
+    session->opencl->clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, size, names, NULL);
+    int status = *names ? STATUS_SUCCESS : complain(STATUS_FAILURE, "%s has no kernels", request->path);
+    while (rest && status == STATUS_SUCCESS) {
+        status = explain_kernel(session, request, program, strsep(&rest, ";"));
+        printf("%s", rest && status == STATUS_SUCCESS ? "\n" : "");
+    }
+    free(names);
+    return status;
+}
+
+static int explain_source(const struct platform *platform, const struct request *request, const struct bytes *source)
+{
+    const cl_icd_dispatch *opencl = platform->opencl;
+    struct session session = {.opencl = opencl,
+                              .device = platform->devices[0],
+                              .explain = (explain_kernel_function *)opencl->clGetExtensionFunctionAddressForPlatform(
+                                  platform->id, "clExplainKernelWEFT")};
+    struct bytes options = {0};
+    make_options(request, &options);
+    const char *text = source->size ? source->data : "";
+    cl_context context = opencl->clCreateContext(NULL, 1, &session.device, NULL, NULL, NULL);
+    cl_program program = opencl->clCreateProgramWithSource(context, 1, &text, &source->size, NULL);
+    session.queue = opencl->clCreateCommandQueueWithProperties(context, session.device, NULL, NULL);
+    int status;
+    if (!program || !session.queue || options.failed)
+        status = complain(STATUS_FAILURE, "out of memory");
+    else if (opencl->clBuildProgram(program, 1, &session.device, options.data, NULL, NULL) != CL_SUCCESS)
+        status = report_failed_build(&session, program, request->path);
+    else
+        status = explain_program(&session, request, program);
+    opencl->clReleaseCommandQueue(session.queue);
+    opencl->clReleaseProgram(program);
+    opencl->clReleaseContext(context);
+    bytes_free(&options);
+    return status;
+}
+
+int explain(int count, char **arguments)
+{
+    struct request request = {.options = ""};
+    struct platform platform;
+    int status = parse_request(count, arguments, &request);
+    if (status != STATUS_SUCCESS)
+        return status;
+    struct bytes source = {0};
+    int file = open(request.path, O_RDONLY | O_CLOEXEC);
+    if (file < 0 || !file_read(file, LARGEST_SOURCE, &source))
+        status = complain(STATUS_FAILURE, "cannot read %s: %m", request.path);
+    else if ((status = open_platform(&platform)) == STATUS_SUCCESS) {
+        status = explain_source(&platform, &request, &source);
+        free(platform.devices);
+    }
+    if (file >= 0)
+        close(file);
+    bytes_free(&source);
+    return status;
+}

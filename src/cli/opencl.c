@@ -1,0 +1,21 @@
+/* See opencl.h. */
+#include "cli/opencl.h"
+
+#include "cli/cli.h"
+
+#include <stdlib.h>
+
+int open_platform(struct platform *platform)
+{
+    if (clIcdGetPlatformIDsKHR(1, &platform->id, NULL) != CL_SUCCESS)
+        return complain(STATUS_FAILURE, "the library offers no platform");
+    const cl_icd_dispatch *opencl = platform->opencl = *(const cl_icd_dispatch **)platform->id;
+    if (opencl->clGetDeviceIDs(platform->id, CL_DEVICE_TYPE_ALL, 0, NULL, &platform->device_count) != CL_SUCCESS)
+        return complain(STATUS_FAILURE, "there are no devices; see WEFT_DEVICES");
+    platform->devices = calloc(platform->device_count, sizeof *platform->devices);
+    if (platform->devices && opencl->clGetDeviceIDs(platform->id, CL_DEVICE_TYPE_ALL, platform->device_count,
+                                                    platform->devices, NULL) == CL_SUCCESS)
+        return STATUS_SUCCESS;
+    free(platform->devices);
+    return complain(STATUS_FAILURE, "out of memory");
+}

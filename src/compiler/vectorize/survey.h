@@ -1,0 +1,27 @@
+/* What a kernel would cost with and without vectors. */
+#pragma once
+
+#include "compiler/vectorize/shapes.h"
+
+/* Costs are in simple instructions, for one pass through the kernel. */
+struct survey {
+    const struct unit *unit;
+    struct shapes shapes;
+    double scalar_cost, vector_cost; /* for one work-item, and for one vector */
+    double wide_cost;                /* the share of the vectors' cost that is on 64-bit floats */
+    double *loop_cost;               /* by header, of the loop's own blocks */
+    uint64_t vector_instructions, array_bytes;
+    bool has_rows, has_gathers, has_lane_loops, waits_on_atomics;
+};
+
+struct survey survey_kernel(struct unit *unit, unsigned lanes);
+
+/* What matters about the loop that takes most of the time. */
+struct main_loop {
+    bool exists, divergent, shares_between_rows, has_barrier;
+    unsigned carried;          /* registers, for one vector */
+    double operations, shared; /* of one iteration: for each vector, and for all together */
+    double latency;            /* in cycles, of the longest chain that the next iteration waits for */
+};
+
+struct main_loop find_main_loop(const struct survey *survey);

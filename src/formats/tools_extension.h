@@ -1,0 +1,9 @@
+/* The library's private extension, through which the `weft` command does what OpenCL has no call for. It may change
+ * with any release. Include OpenCL's header first. */
+#pragma once
+
+/* Compiles the hot version of `kernel` for `local_size` (three sizes, or NULL for any), and describes what became of
+ * it. The text lasts as long as the kernel's program. Source lines need the build option -g. */
+typedef cl_int explain_kernel_function(cl_command_queue queue, cl_kernel kernel, const size_t *local_size,
+                                       const char **text);
+explain_kernel_function clExplainKernelWEFT;
