@@ -284,9 +284,35 @@ def test_a_depth_image_is_updated_in_place_and_describes_itself():
     assert_array_equal(result, 2 * (texels + np.arange(3, dtype=np.float32)[:, None, None, None]))
 
 
+def test_half_reads_and_writes_convert_through_any_format():
+    kernel = build("""
+        #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void k(write_only image2d_t out, read_only image2d_t in) {
+            int2 at = (int2)(get_global_id(0), get_global_id(1));
+            write_imageh(out, at, read_imageh(in, at));
+        }""").k
+    texels, floats = RGBA8.random(HEIGHT, WIDTH), np.zeros((HEIGHT, WIDTH, 2), np.float32)
+    target = RG_FLOAT.image(floats)
+    launch(kernel, (WIDTH, HEIGHT), None, target, RGBA8.image(texels))
+    assert_array_equal(read_back(target, floats), RGBA8.decode(texels)[..., :2].astype(np.float16))
+
+
+def test_sub_group_blocks_clamp_their_reads_and_drop_their_writes_at_the_edges():
+    kernel = build("""
+        __attribute__((intel_reqd_sub_group_size(8))) kernel void k(write_only image2d_t out, read_only image2d_t in) {
+            intel_sub_group_block_write4(out, (int2)(4, 2), intel_sub_group_block_read4(in, (int2)(-8, -1)));
+        }""").k
+    texels = RGBA8.random(5, 7)
+    expected = np.zeros_like(texels)
+    target = RGBA8.image(expected)
+    launch(kernel, (8,), (8,), target, RGBA8.image(texels))
+    expected[2:, 1:] = np.pad(texels, [(1, 0), (2, 0), (0, 0)], "edge")[:3, :6]
+    assert_array_equal(read_back(target, texels), expected)
+
+
 @pytest.mark.isolated
 def test_a_version_made_for_one_format_and_sampler_is_not_used_for_another():
-    os.environ["WEFT_HOT"] = "1"
+    os.environ["WEFT_HOT"] = "now"
     for one in (RGBA8, Format(ORDER.R, TYPE.SNORM_INT8), Format(ORDER.RGBA, TYPE.HALF_FLOAT)):
         check_round_trip(one)
         check_sampling("image2d", one, [(False, ADDRESS.CLAMP, True), (True, ADDRESS.REPEAT, False)])
