@@ -259,6 +259,17 @@ def test_numbers_are_taken_apart_exactly(real):
         assert_same_reals(actual, values, x, y)
 
 
+@every_real
+def test_fmin_and_fmax_ignore_a_signalling_nan(real):
+    x = np.arange(-20, 20).astype(REALS[real])
+    infinities = np.full_like(x, np.inf)
+    y = (infinities.view(f"u{x.itemsize}") + 1).view(x.dtype)
+    for actual in apply_all(
+        [(real, f"{name}({order})") for name in ("fmin", "fmax") for order in ("x, y", "y, x")], x, y
+    ):
+        assert_array_equal(actual, x)
+
+
 @pytest.mark.parametrize("real", ["float", "double"])
 def test_lgamma_gives_the_logarithm_and_the_sign(real):
     x = np.random.default_rng(4).uniform(-20, 100, 2000).astype(REALS[real])

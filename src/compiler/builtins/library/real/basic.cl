@@ -8,8 +8,9 @@ ONE_LINE(real, floor, (real x), __builtin_elementwise_floor(x))
 ONE_LINE(real, trunc, (real x), __builtin_elementwise_trunc(x))
 ONE_LINE(real, rint, (real x), __builtin_elementwise_rint(x))
 ONE_LINE(real, round, (real x), trunc(x + with_sign_of(from_bits(bits_of(0.5f) - 1), x)))
-ONE_LINE(real, fmin, (real x, real y), __builtin_elementwise_minnum(x, y))
-ONE_LINE(real, fmax, (real x, real y), __builtin_elementwise_maxnum(x, y))
+/* What LLVM's minnum and maxnum give for two zeros, or for a signalling NaN, depends on the code that they become. */
+ONE_LINE(real, fmin, (real x, real y), choose(y != y, x, at_most(y, x)))
+ONE_LINE(real, fmax, (real x, real y), choose(y != y, x, at_least(y, x)))
 ONE_LINE(real, mad, (real a, real b, real c), multiply_add(a, b, c))
 ONE_LINE(real, nan, (word code), from_bits(code | bits_of(INFINITY) | (word)1 << (MANTISSA_BITS - 1)))
 
