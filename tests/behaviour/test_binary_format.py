@@ -28,7 +28,9 @@ def written_arguments(source):
     assert binary.block().startswith(b"BC")
     kernels = Reader(binary.block())
     assert (kernels.numbers("I"), kernels.block(), kernels.block()) == ((1,), b"k", b"")
-    arguments = [(kernels.numbers("6I"), kernels.block(), kernels.block()) for _ in range(kernels.numbers("4I2Q3I")[-1])]
+    arguments = [
+        (kernels.numbers("6I"), kernels.block(), kernels.block()) for _ in range(kernels.numbers("4I2Q3I")[-1])
+    ]
     return {name.decode() for fields, name, _ in arguments if fields[3]}
 
 
