@@ -34,7 +34,7 @@ run: all
 	@$(ON_WEFT) build/examples/vortex_street examples/vortex_street.cl build/vortex_street.png
 
 test: all python
-	@tools/install-packages test piglit
+	@tools/install-packages test $(if $(findstring piglit,$(ONLY))$(filter all,$(ONLY)),piglit)
 	@$(PYTHON) tests/run.py $(ONLY)
 
 lint: configured python

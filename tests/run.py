@@ -1,6 +1,7 @@
 """Runs every kind of test on the build in build/, and ends with one line that counts them all.
 
-A runner that crashes, hangs or finds no test counts as a failure. The one argument picks kinds, separated by commas.
+A runner that crashes, hangs or finds no test counts as a failure.
+The one argument is `all`, or kinds separated by commas.
 """
 
 import os
@@ -127,7 +128,9 @@ KINDS: dict[str, Callable[[], Iterator[Runner]]] = {
 
 
 def main() -> int:
-    kinds = sys.argv[1].split(",") if len(sys.argv) > 1 else list(KINDS)
+    # Debian's piglit takes 2 GB, so it runs only where it is asked for.
+    chosen = sys.argv[1] if len(sys.argv) > 1 else ",".join(kind for kind in KINDS if kind != "piglit")
+    kinds = list(KINDS) if chosen == "all" else chosen.split(",")
     if unknown := set(kinds) - set(KINDS):
         sys.exit(f"no such kind of test: {', '.join(unknown)}; there are {', '.join(KINDS)}")
     total: Counter[str] = Counter()

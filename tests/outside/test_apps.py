@@ -15,6 +15,7 @@ CLBLAST_TESTS = sorted(path.name for path in Path("/usr/bin").glob("clblast_test
 CLBLAST_FAULTS = {
     "iHAMAX",  # takes the upper half of the 32-bit result for a buffer overflow
     "HAXPYBATCHED",  # adds two halves as integers, which makes its alpha a NaN
+    "HGEMMBATCHED",  # likewise
 }
 
 
