@@ -66,3 +66,14 @@ def test_a_missing_file_is_named(tmp_path):
     result = explain(tmp_path / "absent.cl")
     assert result.returncode == 1
     assert "absent.cl: No such file" in result.stderr
+
+
+@pytest.mark.parametrize("counter", ["int", "uint", "ulong"])
+def test_a_grid_stride_loop_sweeps_memory_whatever_its_counter(tmp_path, counter):
+    (tmp_path / "k.cl").write_text(f"""
+        kernel void k(global float *out, global const float *in, {counter} n) {{
+            for ({counter} i = get_global_id(0); i < n; i += get_global_size(0)) out[i] = 2 * in[i];
+        }}""")
+    text = explain(tmp_path / "k.cl").stdout
+    assert "sweep memory" in text
+    assert "line " not in text

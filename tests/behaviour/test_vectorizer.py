@@ -130,7 +130,7 @@ def check_buffers_that_overlap_only_later():
     assert_array_equal(from_device(second), 8 * data)
 
 
-def check_a_call_tree_too_large_to_inline():
+def call_a_tree_too_large_to_inline():
     levels = [f"uint f{n}(uint x) {{ return x & 1 ? f{n - 1}(x * 3 + 1) : f{n - 1}(x / 2) + {n}; }}" for n in range(1, 19)]
     source = "uint f0(uint x) { return x; }" + "".join(levels)
     source += "kernel void k(global uint *out) { out[get_global_id(0)] = f18(get_global_id(0)); }"
@@ -188,6 +188,10 @@ def run(names, stderr=subprocess.PIPE, **settings):
 def test_transformations_keep_results(version):
     checks = [name for name in globals() if name.startswith("check_")]
     assert run(checks, **VERSIONS[version]).split() == [name.encode() for name in checks]
+
+
+def test_code_size_stays_bounded_in_an_exponential_call_tree():
+    assert run(["call_a_tree_too_large_to_inline"], WEFT_HOT="never")
 
 
 def test_every_version_gives_the_same_bits():

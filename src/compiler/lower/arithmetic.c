@@ -44,8 +44,7 @@ void fix_arithmetic(struct unit *unit)
     FOR_FUNCTIONS (function, unit) {
         struct list all = instructions_of(function);
         FOR_LIST (LLVMValueRef, instruction, all) {
-            if (LLVMCanValueUseFastMathFlags(instruction))
-                LLVMSetFastMathFlags(instruction, LLVMFastMathNone);
+            ir_clear_fast_math(instruction);
             if (is_intrinsic(instruction, "llvm.fmuladd"))
                 fix_multiply_add(unit, instruction);
             else if (is_division(instruction))

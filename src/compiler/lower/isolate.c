@@ -23,13 +23,15 @@ static void internalize(struct unit *unit)
 
 /* Takes a function or a call. Buffers may have less than their type's alignment. LLVM takes `restrict` to mean that
  * a barrier cannot change the memory, but other work-items' stores arrive there. A `noundef` value that the source
- * left uninitialised would make its whole path undefined. */
+ * left uninitialised would make its whole path undefined, and so would a NaN under fast maths. */
 static void drop_parameter_promises(LLVMValueRef owner, unsigned count, bool synchronizes)
 {
     remove_attribute(owner, LLVMAttributeReturnIndex, "noundef");
+    remove_attribute(owner, LLVMAttributeReturnIndex, "nofpclass");
     for (unsigned index = 1; index <= count; index++) {
         LLVMValueRef parameter = callee_of(owner) ? LLVMGetOperand(owner, index - 1) : LLVMGetParam(owner, index - 1);
         remove_attribute(owner, index, "noundef");
+        remove_attribute(owner, index, "nofpclass");
         if (is_pointer(LLVMTypeOf(parameter)) && space_of(parameter) != SPACE_PRIVATE)
             remove_attribute(owner, index, "align");
         if (synchronizes)

@@ -19,6 +19,10 @@ bool fold_known_words(struct unit *unit);
 void inline_calls(struct unit *unit);
 /* Optimises, unrolls the loops that are worth it, and turns block copies into loops. */
 void simplify_kernel(struct unit *unit);
+/* Undoes LLVM's widening of 32-bit arithmetic. */
+void narrow_integers(struct unit *unit);
+/* The low 32 bits of an integer, computed without the extensions in it. A narrower one keeps its sign. */
+LLVMValueRef build_low_bits(struct unit *unit, LLVMValueRef value);
 /* Splits OpenCL's vectors into scalars, but for the loads and stores of large ones. */
 void split_vectors(struct unit *unit);
 /* Defines the routines that code generation calls for half-precision conversions that the CPU lacks. */

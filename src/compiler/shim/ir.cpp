@@ -159,6 +159,12 @@ void ir_drop_promises(LLVMValueRef instruction)
     }
 }
 
+void ir_clear_fast_math(LLVMValueRef instruction)
+{
+    if (isa<FPMathOperator>(unwrap(instruction)))
+        unwrap<Instruction>(instruction)->copyFastMathFlags(FastMathFlags());
+}
+
 void ir_set_result_range(LLVMValueRef call, uint64_t low, uint64_t end)
 {
     unsigned bits = unwrap(call)->getType()->getIntegerBitWidth();

@@ -39,6 +39,8 @@ void ir_keep_only_line_tables(LLVMModuleRef module);
 
 /* Drops the flags, attributes and metadata that can make the result poison or the instruction undefined. */
 void ir_drop_promises(LLVMValueRef instruction);
+/* The C API can only add such flags. */
+void ir_clear_fast_math(LLVMValueRef instruction);
 void ir_set_result_range(LLVMValueRef call, uint64_t low, uint64_t end);
 /* Whether the weights of a conditional branch say that it seldom goes to this successor. */
 bool ir_is_rarely_taken(LLVMValueRef branch, unsigned successor);

@@ -124,12 +124,14 @@ static void compile(struct unit *unit, struct bytes *object)
     STEP("specialize", specialize_kernel(unit));
     STEP("inline", inline_calls(unit));
     STEP("simplify", simplify_kernel(unit));
+    STEP("narrow", narrow_integers(unit));
     STEP("plan", vectorizer.plan = plan_kernel(unit));
     if (vectorizer.plan.general.lanes > 1)
         STEP("split-vectors", split_vectors(unit));
     if (unit->variant->streaming && unit->variant->distinct)
         STEP("write-only", tag_write_only_stores(unit));
     STEP("arrays", lower_arrays(&vectorizer));
+    STEP("narrow", narrow_integers(unit));
     STEP("regions", cut_regions(&vectorizer));
     STEP("widen", build_driver(&vectorizer));
     STEP("optimize", optimize_vector_code(unit));

@@ -4,7 +4,7 @@
 #include "compiler/lower/lower.h"
 #include "compiler/vectorize/vectorize.h"
 
-enum { DEEPEST_EXPRESSION = 6, LARGEST_DISPLACEMENT = 1 << 20, MOST_STEPS = 8 };
+enum { LARGEST_DISPLACEMENT = 1 << 20, MOST_STEPS = 8 };
 
 static bool arena_is_small(const struct vectorizer *vectorizer)
 {
@@ -39,37 +39,6 @@ static bool is_in_small_object(const struct vectorizer *vectorizer, const struct
     return count > 0;
 }
 
-static bool has_constant(LLVMValueRef value, LLVMOpcode opcode, int64_t *constant)
-{
-    return opcode_of(value) == opcode && constant_of(LLVMGetOperand(value, 1), constant);
-}
-
-static LLVMValueRef low_bits(const struct shapes *shapes, LLVMValueRef value, unsigned depth)
-{
-    struct unit *unit = shapes->unit;
-    LLVMOpcode opcode = opcode_of(value);
-    int64_t constant = 0, left = 0;
-    if (integer_bits(LLVMTypeOf(value)) <= 32 || !depth || shape_of(shapes, value)->form == FORM_AFFINE)
-        return build_resize(unit, value, unit->i32);
-    LLVMValueRef first = LLVMGetNumOperands(value) ? LLVMGetOperand(value, 0) : NULL;
-    if (opcode == LLVMSExt || opcode == LLVMZExt)
-        return LLVMBuildIntCast2(unit->builder, first, unit->i32, opcode == LLVMSExt, "");
-    /* These two are how LLVM spells the extensions of a truncated value. */
-    if (has_constant(value, LLVMAnd, &constant) && (uint32_t)constant == UINT32_MAX)
-        return low_bits(shapes, first, depth - 1);
-    if (has_constant(value, LLVMAShr, &constant) && has_constant(first, LLVMShl, &left) && left == 32 && constant > 0 &&
-        constant <= 32)
-        return build_with_constant(unit, LLVMShl, low_bits(shapes, LLVMGetOperand(first, 0), depth - 1), 32 - constant);
-    if (opcode == LLVMOr && LLVMGetIsDisjoint(value))
-        opcode = LLVMAdd;
-    if (opcode == LLVMAdd || opcode == LLVMSub || opcode == LLVMMul || opcode == LLVMAnd || opcode == LLVMOr ||
-        opcode == LLVMXor || (has_constant(value, LLVMShl, &constant) && constant >= 0 && constant < 32)) {
-        first = low_bits(shapes, first, depth - 1);
-        return build_binary(unit, opcode, first, low_bits(shapes, LLVMGetOperand(value, 1), depth - 1));
-    }
-    return build_resize(unit, value, unit->i32);
-}
-
 static bool narrow_address(const struct vectorizer *vectorizer, const struct shapes *shapes, LLVMValueRef access)
 {
     struct unit *unit = vectorizer->unit;
@@ -93,7 +62,7 @@ static bool narrow_address(const struct vectorizer *vectorizer, const struct sha
     LLVMValueRef index = NULL;
     while (count--)
         for (unsigned i = 0; i < steps[count].count; i++) {
-            LLVMValueRef term = low_bits(shapes, steps[count].terms[i].index, DEEPEST_EXPRESSION);
+            LLVMValueRef term = build_low_bits(unit, steps[count].terms[i].index);
             term = build_with_constant(unit, LLVMMul, term, steps[count].terms[i].scale / scale);
             index = index ? build_binary(unit, LLVMAdd, index, term) : term;
         }

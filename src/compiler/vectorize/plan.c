@@ -147,10 +147,12 @@ struct plan plan_kernel(struct unit *unit)
         return plan;
     }
     plan.general.vectors = 1;
-    plan_fast_version(&plan, &survey);
     plan.swaps_loop =
         (plan.ignores_groups || variant->local_size[0] >= 256) && swap_sweeping_loop(unit, &survey.shapes);
-    if (plan.swaps_loop)
+    if (plan.swaps_loop) {
         plan.group[0] = KERNEL_MAX_GROUP_SIZE;
+        plan.has_second_choice = false;
+    }
+    plan_fast_version(&plan, &survey);
     return plan;
 }

@@ -160,7 +160,6 @@ static void recompute_cheap_crossings(struct cutter *cutter)
     for (unsigned i = cheap.count; i-- > 0;)
         recompute_at_uses(cutter, cheap.items[i]);
     run_passes(cutter->unit, cutter->unit->kernel, "dce");
-    ir_canonicalize_loops(cutter->unit->kernel);
 }
 
 static struct slot *new_slot(struct cutter *cutter, LLVMTypeRef type, bool uniform)
