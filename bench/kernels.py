@@ -28,7 +28,9 @@ SPOT_CHECK_STEP = 61
 
 def serve(pipe: Connection, vendors: str, kind: str, suite: Path) -> None:
     """Answer ("load", name, scale), ("result", step) and ("time",) on one runtime, in a process of its own."""
-    os.environ.update(OCL_ICD_VENDORS=vendors, PYOPENCL_NO_CACHE="1")
+    vendors, *settings = vendors.split(";")
+    os.environ.update((setting.partition("=")[::2] for setting in settings), PYOPENCL_NO_CACHE="1")
+    os.environ["OCL_ICD_VENDORS"] = vendors
     warnings.simplefilter("ignore")
     import pyopencl as cl  # only now that the environment names the runtime
     from launch import Launch
@@ -137,7 +139,7 @@ def measure(name: str, case: Case, runtimes: list[Runtime], scale: int, rounds: 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runtimes", nargs="+", metavar="NAME=ICD", help="ICD: a value for OCL_ICD_VENDORS")
+    parser.add_argument("runtimes", nargs="+", metavar="NAME=ICD[;VAR=VALUE...]", help="ICD: for OCL_ICD_VENDORS")
     parser.add_argument("--device", default="cpu", choices=["cpu", "gpu"])
     parser.add_argument("--scale", type=int, default=1, help="problem size factor; 64 suits a large GPU")
     parser.add_argument("--rounds", type=int, default=9)
