@@ -1,11 +1,15 @@
 /* The command graph: adding a command with its edges, handing it to its device, and passing on its completion or its
  * failure. Everything that can cascade goes through a work list, never through recursion. */
 #include "core/backend.h"
+#include "util/thread.h"
 
 #include <stdlib.h>
 
 /* How many brief commands a thread runs on the spot before it leaves the rest to the device. */
 enum { MAX_RUN_ON_THE_SPOT = 64 };
+
+/* How many brief commands an enqueue lets another thread finish first, and how long it gives each. */
+enum { MAX_CAUGHT_UP = 8, CATCH_UP_NANOSECONDS = 2000 };
 
 static cl_device_id device_of(const struct command *command)
 {
@@ -119,7 +123,7 @@ static void end_event(cl_event event, cl_int status, struct list *ready)
     }
 }
 
-static void finish(struct command *command, cl_int status, struct list *ready)
+static void finish(struct command *command, cl_int status, bool on_the_spot, struct list *ready)
 {
     /* First, so that whoever sees the command complete also sees its references gone. */
     command_drop_resources(command);
@@ -129,6 +133,8 @@ static void finish(struct command *command, cl_int status, struct list *ready)
     if (queue->barrier == command)
         queue->barrier = NULL;
     end_event(&command->event, status, ready);
+    if (on_the_spot && queue_is_in_order(queue) && queue->barrier && !list_is_empty(ready))
+        atomic_store_explicit(&queue->is_draining, true, memory_order_relaxed);
     pthread_mutex_unlock(&queue->context->graph_lock);
     object_release(command);
 }
@@ -160,7 +166,7 @@ static void start_all(struct list *ready)
     for (struct command *command; (command = pop_work(ready));) {
         cl_int status = start(command, started++ < MAX_RUN_ON_THE_SPOT);
         if (status <= CL_COMPLETE)
-            finish(command, status, ready);
+            finish(command, status, true, ready);
     }
 }
 
@@ -175,7 +181,7 @@ void command_finish(struct command *command, cl_int status)
 {
     struct list ready;
     list_init(&ready);
-    finish(command, status, &ready);
+    finish(command, status, false, &ready);
     start_all(&ready);
 }
 
@@ -216,6 +222,18 @@ static bool add_command(cl_command_queue queue, struct command *command, struct 
     return true;
 }
 
+/* Once one command of a stream of brief ones has gone to the device, a thread there runs the later ones as they come.
+ * That is slower for both threads, and lasts as long as the enqueues keep ahead. So they hold back while that thread
+ * is quick, until the queue is empty and they run on the spot again. */
+static void let_queue_catch_up(cl_command_queue queue)
+{
+    for (int i = 0; i < MAX_CAUGHT_UP && queue->is_draining; i++) {
+        queue->is_draining = false;
+        for (struct spin spin = {0}; !queue->is_draining && spin_again(&spin, CATCH_UP_NANOSECONDS);)
+            continue;
+    }
+}
+
 cl_int queue_submit_chain(cl_command_queue queue, struct command *const *commands, size_t count, struct waits waits,
                           cl_event *event)
 {
@@ -224,6 +242,7 @@ cl_int queue_submit_chain(cl_command_queue queue, struct command *const *command
         first->event.profiled = last->event.profiled = true;
         last->timed_from = count > 1 ? object_retain(first) : NULL;
     }
+    let_queue_catch_up(queue);
     struct list ready;
     list_init(&ready);
     pthread_mutex_lock(&queue->context->graph_lock);

@@ -10,6 +10,7 @@ struct _cl_command_queue {
     cl_command_queue_properties flags;
     cl_queue_properties *properties; /* as given; freed with the queue */
     size_t property_bytes;
+    atomic_bool is_draining; /* a hint: some thread has just run a command on the spot, and goes on to the next */
 
     /* Under the context's graph_lock. */
     struct list context_link;
