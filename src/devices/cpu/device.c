@@ -12,7 +12,7 @@
 /* Kernels keep their arrays in the arena, but spills and the C library need a stack. */
 enum { STACK_BYTES_TO_RUN_KERNELS = 1 << 20 };
 
-enum { TRIAL_FRACTION = 32 };
+enum { TRIAL_FRACTION = 64, TRIALS = 2 };
 
 _Static_assert(sizeof(struct cpu_work) <= sizeof((struct command *)0)->device_state, "the work must fit the command");
 
@@ -155,28 +155,30 @@ static bool may_borrow_thread(cl_device_id device)
     return !device->parent && thread_stack_left() >= STACK_BYTES_TO_RUN_KERNELS;
 }
 
-/* A launch is only expected to be brief, so a small part of it goes first. If that is slow, the rest is left for the
- * pool and the status is CL_RUNNING. */
+/* A launch is only expected to be brief, so a small part of it goes first. If that is slow, the thread may merely have
+ * been interrupted. If the next part is slow too, the rest is left for the pool and the status is CL_RUNNING. */
 static cl_int run_on_the_spot(struct command *command)
 {
     struct cpu_work *work = cpu_work_of(command);
-    uint64_t units = work->job.units, trial = divide_up(units, TRIAL_FRACTION);
+    struct job *job = &work->job;
     if (command->event.profiled)
         command_mark_running(command);
     if (command->kind != COMMAND_KERNEL)
-        return end_work(command, work->kind->run(command, 0, units), 0);
+        return end_work(command, work->kind->run(command, 0, job->units), 0);
 
-    uint64_t began = clock_nanoseconds();
-    bool succeeded = work->kind->run(command, 0, trial);
-    if (succeeded && trial < units) {
-        if (clock_nanoseconds() - began > BRIEF_NANOSECONDS) {
-            work->first_unit = trial;
-            work->job.units -= trial;
-            return CL_RUNNING;
-        }
-        succeeded = work->kind->run(command, trial, units - trial);
+    uint64_t count = divide_up(job->units, TRIAL_FRACTION), began = clock_nanoseconds();
+    for (int slow_trials = 0; slow_trials < TRIALS;) {
+        bool succeeded = run_job(job, 0, count);
+        uint64_t spent = clock_nanoseconds() - began - job->nanoseconds;
+        job->nanoseconds += spent;
+        work->first_unit += count;
+        job->units -= count;
+        if (!succeeded || !job->units)
+            return end_work(command, succeeded, job->nanoseconds);
+        slow_trials += spent > BRIEF_NANOSECONDS;
+        count = spent > BRIEF_NANOSECONDS ? min_u64(count, job->units) : job->units;
     }
-    return end_work(command, succeeded, clock_nanoseconds() - began);
+    return CL_RUNNING;
 }
 
 static cl_int start(cl_device_id device, struct command *command, bool may_run)
@@ -193,7 +195,7 @@ static cl_int start(cl_device_id device, struct command *command, bool may_run)
     bool brief = false;
     TRY(work->kind->begin(command, &brief));
 
-    work->first_unit = 0;
+    work->first_unit = work->job.nanoseconds = 0;
     if (brief && may_run && may_borrow_thread(device)) {
         cl_int status = run_on_the_spot(command);
         if (status <= CL_COMPLETE)

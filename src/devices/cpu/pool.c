@@ -127,7 +127,7 @@ static void close_job(struct pool *pool, struct job *job)
 
 bool pool_submit(struct pool *pool, struct job *job)
 {
-    *job = (struct job){.functions = job->functions, .units = job->units};
+    *job = (struct job){.functions = job->functions, .units = job->units, .nanoseconds = job->nanoseconds};
     divide(job, pool->seats);
     job->vacancies = job->width;
     pthread_mutex_lock(&pool->lock);

@@ -29,7 +29,7 @@ struct job {
     uint64_t units; /* at least 1 */
 
     /* For `end`. */
-    uint64_t nanoseconds; /* summed over the threads */
+    uint64_t nanoseconds; /* each thread adds its time */
     bool failed;
 
     /* The pool's, under its lock; all but the constant `width`, `chunk_units` and `shares`. */
