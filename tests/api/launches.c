@@ -148,18 +148,39 @@ static void test_a_kernel_that_was_brief_may_wait_for_the_host(void **state)
 static void test_a_kernel_that_was_brief_and_turns_slow_runs_each_item_once(void **state)
 {
     struct session *session = *state;
+    /* As a float, the bound is not among the arguments that the runtime watches. */
     cl_kernel kernel =
         build_kernel(session,
-                     "kernel void k(global int *n, int rounds) { volatile int i = 0; while (i < rounds) i++;"
+                     "kernel void k(global int *n, float rounds) { volatile int i = 0; while (i < rounds) i++;"
                      "  if (rounds) atomic_add(n, get_global_id(0) + 1); }",
                      "");
     cl_mem buffer = set_new_buffer(session, kernel, 4);
     for (int i = 0; i <= MANY_LAUNCHES; i++) {
-        assert_success(clSetKernelArg(kernel, 1, 4, &(cl_int){i == MANY_LAUNCHES ? 100000 : 0}));
+        assert_success(clSetKernelArg(kernel, 1, 4, &(cl_float){i == MANY_LAUNCHES ? 100000 : 0}));
         launch(session, kernel, 64);
         assert_success(clFinish(session->queue));
     }
     assert_int_equal(first_result(session, kernel, buffer), 64 * 65 / 2);
+}
+
+/* The map copies nothing, so it lets the test end the loop. */
+static void test_a_larger_loop_bound_does_not_hold_up_the_enqueue(void **state)
+{
+    struct session *session = *state;
+    cl_kernel kernel = build_kernel(session,
+                                    "kernel void k(volatile global int *n, int rounds) { int i = 0;"
+                                    "  while (i < rounds && !n[1]) i++; n[0] = i; }",
+                                    "");
+    cl_mem buffer = set_new_buffer(session, kernel, 8);
+    atomic_int *words = clEnqueueMapBuffer(session->queue, buffer, CL_TRUE, CL_MAP_WRITE, 0, 8, 0, NULL, NULL, NULL);
+    for (int i = 0; i <= MANY_LAUNCHES; i++) {
+        assert_success(clFinish(session->queue));
+        assert_success(clSetKernelArg(kernel, 1, 4, &(cl_int){i == MANY_LAUNCHES ? CL_INT_MAX : 1}));
+        launch(session, kernel, 1);
+    }
+    words[1] = 1;
+    assert_success(clEnqueueUnmapMemObject(session->queue, buffer, words, 0, NULL, NULL));
+    assert_true(first_result(session, kernel, buffer) < CL_INT_MAX);
 }
 
 static void test_each_program_has_its_own_code_and_variables(void **state)
@@ -247,6 +268,7 @@ int main(void)
         session_test(test_large_private_arrays_need_no_large_stack),
         session_test(test_a_kernel_that_was_brief_may_wait_for_the_host),
         session_test(test_a_kernel_that_was_brief_and_turns_slow_runs_each_item_once),
+        session_test(test_a_larger_loop_bound_does_not_hold_up_the_enqueue),
         session_test(test_each_program_has_its_own_code_and_variables),
         session_test(test_sub_devices_have_cores_of_their_own),
         session_test(test_a_sub_device_has_what_was_built_for_its_parent),

@@ -46,9 +46,7 @@ static uint32_t steady_arguments(struct kernel_version *first, const char *block
     bool has_values = kernel->has_argument_values;
     for (uint32_t left = steady; left; left &= left - 1) {
         int index = __builtin_ctz(left);
-        const struct argument_info *argument = &kernel->info->arguments[index];
-        uint64_t value = 0;
-        memcpy(&value, block + argument->offset, min_u64(argument->size, sizeof value));
+        uint64_t value = cpu_integer_argument(kernel, index, block);
         if (!has_values)
             kernel->argument_values[index] = value;
         else if (kernel->argument_values[index] != value)

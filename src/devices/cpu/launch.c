@@ -106,6 +106,30 @@ static bool may_share_live_memory(const struct command *command)
     return command->launch.has_raw_pointers;
 }
 
+/* Whether the launch is no larger than those that were brief, in its work-items and in the integers that may bound its
+ * loops. With `extend`, it counts as one of those from now on. Writes only what changes, since the enqueueing thread
+ * reads these lines at each launch. */
+static bool is_within_brief_bounds(const struct command *command, bool extend)
+{
+    const struct kernel_version *first = command->launch.code;
+    struct cpu_kernel *kernel = first->kernel;
+    uint64_t items = product(command->launch.geometry.global_size);
+    bool is_within = items <= kernel->brief_items;
+    if (!is_within && extend)
+        kernel->brief_items = items;
+    for (uint32_t left = (uint32_t)first->code->decisive_arguments; left; left &= left - 1) {
+        int index = __builtin_ctz(left);
+        unsigned char bits =
+            (unsigned char)(64 - __builtin_clzll(cpu_integer_argument(kernel, index, command->payload) | 1));
+        if (bits <= kernel->brief_argument_bits[index])
+            continue;
+        is_within = false;
+        if (extend)
+            kernel->brief_argument_bits[index] = bits;
+    }
+    return is_within;
+}
+
 static cl_int begin(struct command *command, bool *brief)
 {
     struct kernel_launch *geometry = &command->launch.geometry;
@@ -124,7 +148,7 @@ static cl_int begin(struct command *command, bool *brief)
     }
     cpu_work_of(command)->version = version;
     cpu_work_of(command)->job.units = product(geometry->group_count);
-    *brief = kernel->brief_streak >= STREAK_TO_TRUST && product(geometry->global_size) <= kernel->brief_items &&
+    *brief = kernel->brief_streak >= STREAK_TO_TRUST && is_within_brief_bounds(command, false) &&
              !may_share_live_memory(command);
     return CL_SUCCESS;
 }
@@ -152,19 +176,20 @@ static bool run(struct command *command, uint64_t first, uint64_t count)
     return cpu_run_groups(version, geometry, first, count);
 }
 
-/* Writes only what changes, since the enqueueing thread reads these lines at each launch. */
-static void learn_duration(struct cpu_kernel *kernel, uint64_t items, uint64_t nanoseconds)
+static void learn_duration(const struct command *command, uint64_t nanoseconds)
 {
-    if (nanoseconds <= BRIEF_NANOSECONDS) {
-        if (items > kernel->brief_items)
-            kernel->brief_items = items;
+    struct cpu_kernel *kernel = ((struct kernel_version *)command->launch.code)->kernel;
+    bool was_brief = nanoseconds <= BRIEF_NANOSECONDS, is_within = is_within_brief_bounds(command, was_brief);
+    if (was_brief) {
         if (kernel->brief_streak < 2 * STREAK_TO_TRUST)
             kernel->brief_streak++;
-    } else if (items <= kernel->brief_items && kernel->brief_streak >= 2 * STREAK_TO_TRUST) {
+    } else if (is_within && kernel->brief_streak >= 2 * STREAK_TO_TRUST) {
         /* One slow launch among many brief ones was most likely interrupted. */
         kernel->brief_streak = STREAK_TO_TRUST;
-    } else if (items <= kernel->brief_items) {
+    } else if (is_within) {
         kernel->brief_items = 0;
+        for (int i = 0; i < WATCHED_ARGUMENTS; i++)
+            kernel->brief_argument_bits[i] = 0;
         kernel->brief_streak = 0;
     }
 }
@@ -172,8 +197,7 @@ static void learn_duration(struct cpu_kernel *kernel, uint64_t items, uint64_t n
 static void end(struct command *command, uint64_t nanoseconds)
 {
     const struct kernel_launch *geometry = &command->launch.geometry;
-    learn_duration(((struct kernel_version *)command->launch.code)->kernel, product(geometry->global_size),
-                   nanoseconds);
+    learn_duration(command, nanoseconds);
     cpu_note_duration(command, cpu_work_of(command)->version, nanoseconds);
     if (geometry->printf_buffer) {
         printf_buffer_print(geometry->printf_buffer, PRINTF_BUFFER_BYTES);

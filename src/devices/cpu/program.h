@@ -3,6 +3,8 @@
 
 #include "devices/cpu/cpu.h"
 
+#include <string.h>
+
 /* One version of a kernel's machine code. It lives as long as its program. */
 struct kernel_version {
     struct kernel_version *next;
@@ -27,8 +29,10 @@ struct cpu_kernel {
     pthread_mutex_t lock;                      /* held while a version is made, so that it is made once */
     _Atomic(struct kernel_version *) versions; /* newest first; read without the lock */
 
-    /* Its latest launches of up to `brief_items` work-items, `brief_streak` in a row, were all brief. Only a hint. */
+    /* Its latest launches of up to `brief_items` work-items, and with decisive arguments of up to so many bits,
+     * `brief_streak` in a row, were all brief. Only a hint. */
     _Atomic uint64_t brief_items;
+    atomic_uchar brief_argument_bits[WATCHED_ARGUMENTS];
     atomic_uint brief_streak;
 
     /* Hints for hot.c. */
@@ -38,6 +42,15 @@ struct cpu_kernel {
     _Atomic uint32_t changed_arguments;
     _Atomic uint64_t argument_values[WATCHED_ARGUMENTS]; /* at the first launch */
 };
+
+/* Zero-extended. */
+static inline uint64_t cpu_integer_argument(const struct cpu_kernel *kernel, int index, const char *block)
+{
+    const struct argument_info *argument = &kernel->info->arguments[index];
+    uint64_t value = 0;
+    memcpy(&value, block + argument->offset, min_u64(argument->size, sizeof value));
+    return value;
+}
 
 /* In the order of the setting's choices. */
 enum hot_policy { HOT_WHEN_WARM, HOT_NOW, HOT_NEVER };
