@@ -68,10 +68,11 @@ cl_int clEnqueueSVMFree(cl_command_queue command_queue, cl_uint num_svm_pointers
 {
     TRY(check_enqueue(command_queue, WAITS));
     REQUIRE(!num_svm_pointers == !svm_pointers, CL_INVALID_VALUE, "the list of pointers and its length disagree");
-    TRY(callbacks_start());
+    if (pfn_free_func)
+        TRY(callbacks_start());
     size_t pointer_bytes = num_svm_pointers * sizeof(void *);
-    struct command *command =
-        command_create(CL_COMMAND_SVM_FREE, COMMAND_CALLBACK, 0, sizeof(struct pending_free) + pointer_bytes);
+    struct command *command = command_create(CL_COMMAND_SVM_FREE, pfn_free_func ? COMMAND_CALLBACK : COMMAND_INTERNAL,
+                                             0, sizeof(struct pending_free) + pointer_bytes);
     if (!command)
         return OUT_OF_MEMORY();
     struct pending_free *pending = (struct pending_free *)command->payload;

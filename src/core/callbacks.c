@@ -11,7 +11,7 @@ static struct {
     bool started;
 } state;
 
-static _Thread_local bool avoided;
+static _Thread_local unsigned avoided;
 
 /* Also in a forked child, which has no thread and must not run its parent's callbacks. */
 static void reset(void)
@@ -64,7 +64,12 @@ void callbacks_post(struct callback *callback)
 
 void callbacks_avoid_this_thread(void)
 {
-    avoided = true;
+    avoided++;
+}
+
+void callbacks_stop_avoiding_this_thread(void)
+{
+    avoided--;
 }
 
 bool callbacks_may_run_here(void)

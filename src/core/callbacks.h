@@ -14,6 +14,7 @@ cl_int callbacks_start(void);
 /* Callbacks run in the order of posting, with no lock held. Any lock may be held while posting. */
 void callbacks_post(struct callback *callback);
 
-/* Says that a device needs the calling thread, so that no callback may run on it. */
+/* Says that commands depend on the calling thread, so that no callback may run on it. Calls nest. */
 void callbacks_avoid_this_thread(void);
+void callbacks_stop_avoiding_this_thread(void);
 bool callbacks_may_run_here(void);

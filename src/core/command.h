@@ -14,6 +14,7 @@ enum command_kind {
     COMMAND_KERNEL,
     COMMAND_NATIVE,   /* a host function, which the device runs */
     COMMAND_CALLBACK, /* a host function, which the core runs where it runs callbacks */
+    COMMAND_INTERNAL, /* a brief function of our own, which the core runs on the spot */
 };
 
 enum { ACCESS_READ = 1, ACCESS_WRITE = 2 };

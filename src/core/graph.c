@@ -37,7 +37,7 @@ static void hand_over(struct command *first)
     struct list work;
     list_init(&work);
     for (struct command *command = first; command; command = pop_work(&work)) {
-        if (command->failure || command->kind == COMMAND_CALLBACK)
+        if (command->failure || command->kind == COMMAND_CALLBACK || command->kind == COMMAND_INTERNAL)
             continue;
         cl_device_id device = device_of(command);
         resolve_accesses(command);
@@ -125,6 +125,8 @@ static void end_event(cl_event event, cl_int status, struct list *ready)
 
 static void finish(struct command *command, cl_int status, bool on_the_spot, struct list *ready)
 {
+    /* An application's thread may get here, holding locks that its destructor callbacks want. */
+    callbacks_avoid_this_thread();
     /* First, so that whoever sees the command complete also sees its references gone. */
     command_drop_resources(command);
     cl_command_queue queue = command->event.queue;
@@ -137,6 +139,7 @@ static void finish(struct command *command, cl_int status, bool on_the_spot, str
         atomic_store_explicit(&queue->is_draining, true, memory_order_relaxed);
     pthread_mutex_unlock(&queue->context->graph_lock);
     object_release(command);
+    callbacks_stop_avoiding_this_thread();
 }
 
 /* No device holds a COMMAND_CALLBACK, so its `device_state` is free for this. */
@@ -154,6 +157,10 @@ static cl_int start(struct command *command, bool may_run)
         return device_of(command)->backend->start(device_of(command), command, may_run);
     if (command->failure)
         return command->failure;
+    if (command->kind == COMMAND_INTERNAL) {
+        command->function(command->payload);
+        return CL_COMPLETE;
+    }
     struct callback *callback = (struct callback *)command->device_state;
     callback->run = run_callback_command;
     callbacks_post(callback);

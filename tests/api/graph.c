@@ -200,10 +200,36 @@ static void test_a_blocked_callback_stalls_no_command(void **state)
         assert_success(clWaitForEvents(1, &event));
         assert_success(clReleaseEvent(event));
     }
+    void *shared = clSVMAlloc(session->context, 0, 4, 0);
+    assert_success(clEnqueueSVMFree(session->queue, 1, &shared, NULL, NULL, 0, NULL, NULL));
+    assert_success(clFinish(session->queue));
     flag = 0;
     while (flag != 2)
         sched_yield();
     assert_success(clReleaseMemObject(buffer));
+}
+
+static void block_destruction(cl_mem memory, void *flag)
+{
+    (void)memory;
+    block_until_zero(NULL, CL_COMPLETE, flag);
+}
+
+static void test_a_blocked_destructor_stalls_no_command(void **state)
+{
+    struct session *session = *state;
+    atomic_int flag = 1;
+    cl_mem buffer = new_buffer(session, 4, NULL);
+    cl_event gate = clCreateUserEvent(session->context, NULL);
+    assert_success(clSetMemObjectDestructorCallback(buffer, block_destruction, &flag));
+    assert_success(clEnqueueFillBuffer(session->queue, buffer, "x", 1, 0, 4, 1, &gate, NULL));
+    assert_success(clReleaseMemObject(buffer));
+    assert_success(clSetUserEventStatus(gate, CL_COMPLETE));
+    assert_success(clFinish(session->queue));
+    flag = 0;
+    while (flag != 2)
+        sched_yield();
+    assert_success(clReleaseEvent(gate));
 }
 
 static void note_status(cl_event event, cl_int status, void *place)
@@ -259,6 +285,7 @@ int main(void)
         session_test(test_work_starts_without_a_flush),
         session_test(test_callbacks_may_enqueue_and_register_for_ever),
         session_test(test_a_blocked_callback_stalls_no_command),
+        session_test(test_a_blocked_destructor_stalls_no_command),
         session_test(test_callbacks_get_the_awaited_status_or_the_error),
         session_test(test_profiled_times_rise_on_the_host_clock),
     };
