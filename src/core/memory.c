@@ -2,15 +2,16 @@
 #include "core/memory.h"
 
 #include "core/error.h"
+#include "util/arithmetic.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 static void destroy_memory(void *object)
 {
     cl_mem memory = object;
-    for (struct list *link; (link = list_pop(&memory->mappings));)
-        free(CONTAINER_OF(link, struct mapping, link));
+    tdestroy(memory->mappings, free);
     host_free(&memory->context->heap, memory->storage);
     object_release(memory->parent);
     object_release(memory->context);
@@ -26,7 +27,6 @@ static cl_mem new_memory(cl_context context, cl_mem_flags flags, size_t size)
     *memory =
         (struct _cl_mem){.context = object_retain(context), .type = CL_MEM_OBJECT_BUFFER, .flags = flags, .size = size};
     object_init(&memory->object, OBJECT_MEMORY, destroy_memory);
-    list_init(&memory->mappings);
     return memory;
 }
 
@@ -69,44 +69,52 @@ cl_mem memory_root(cl_mem memory, size_t *offset)
     return memory;
 }
 
+static int compare_offsets(const void *left, const void *right)
+{
+    const struct mapping *a = left, *b = right;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
 cl_int memory_add_mapping(cl_mem memory, size_t offset, size_t size, cl_map_flags flags)
 {
-    struct mapping *mapping = malloc(sizeof *mapping);
-    if (!mapping)
+    struct mapping *fresh = malloc(sizeof *fresh);
+    if (!fresh)
         return OUT_OF_MEMORY();
-    *mapping = (struct mapping){.offset = offset, .size = size, .flags = flags};
+    *fresh = (struct mapping){.offset = offset};
     pthread_mutex_lock(&memory->context->memory_lock);
-    list_append(&memory->mappings, &mapping->link);
+    struct mapping **node = tsearch(fresh, &memory->mappings, compare_offsets), *mapping = node ? *node : NULL;
+    if (mapping) {
+        *mapping = (struct mapping){offset, max_u64(size, mapping->size), flags | mapping->flags, mapping->count + 1};
+        memory->mapping_count++;
+    }
     pthread_mutex_unlock(&memory->context->memory_lock);
-    return CL_SUCCESS;
+    if (mapping != fresh)
+        free(fresh);
+    return mapping ? CL_SUCCESS : OUT_OF_MEMORY();
 }
 
 bool memory_remove_mapping(cl_mem memory, const void *pointer, struct mapping *removed)
 {
-    struct mapping *found = NULL;
+    struct mapping key = {.offset = (uintptr_t)pointer - (uintptr_t)memory->host};
     pthread_mutex_lock(&memory->context->memory_lock);
-    for (struct list *link = memory->mappings.next; link != &memory->mappings && !found; link = link->next) {
-        struct mapping *mapping = CONTAINER_OF(link, struct mapping, link);
-        if (memory->host + mapping->offset == pointer)
-            found = mapping;
+    struct mapping **node = tfind(&key, &memory->mappings, compare_offsets), *mapping = node ? *node : NULL;
+    bool found = mapping;
+    if (found) {
+        *removed = *mapping;
+        memory->mapping_count--;
+        if (--mapping->count == 0) {
+            tdelete(&key, &memory->mappings, compare_offsets);
+            free(mapping);
+        }
     }
-    if (found)
-        list_remove(&found->link);
     pthread_mutex_unlock(&memory->context->memory_lock);
-    if (!found)
-        return false;
-    *removed = *found;
-    free(found);
-    return true;
+    return found;
 }
 
 cl_uint memory_mapping_count(cl_mem memory)
 {
-    cl_uint count = 0;
     pthread_mutex_lock(&memory->context->memory_lock);
-    LIST_FOR_EACH (link, &memory->mappings) {
-        count++;
-    }
+    cl_uint count = memory->mapping_count;
     pthread_mutex_unlock(&memory->context->memory_lock);
     return count;
 }

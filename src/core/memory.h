@@ -4,7 +4,6 @@
 
 #include "core/context.h"
 #include "formats/kernel_image.h"
-#include "util/list.h"
 
 struct image_layout {
     struct kernel_image argument; /* format, size and pitches, as kernels get them but for the address */
@@ -23,7 +22,8 @@ struct _cl_mem {
     bool has_device_address;
     cl_mem_properties *properties; /* as given; freed with the object */
     size_t property_bytes;
-    struct list mappings; /* under the context's memory_lock */
+    void *mappings; /* a search tree; like the count, under the context's memory_lock */
+    cl_uint mapping_count;
     struct image_layout image;
 };
 
@@ -37,9 +37,9 @@ cl_mem memory_root(cl_mem memory, size_t *offset);
 
 /* A range that the application has mapped, at `host + offset`. */
 struct mapping {
-    struct list link;
     size_t offset, size;
     cl_map_flags flags;
+    cl_uint count; /* maps at one offset share a record, with the greatest size and all of their flags */
 };
 
 cl_int memory_add_mapping(cl_mem memory, size_t offset, size_t size, cl_map_flags flags);

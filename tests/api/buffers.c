@@ -200,6 +200,24 @@ static void test_large_buffers_that_reuse_freed_storage_stay_apart(void **state)
     }
 }
 
+static void test_many_maps_are_counted_and_undone_in_any_order(void **state)
+{
+    enum { PLACES = 50000 };
+    struct session *session = *state;
+    cl_mem buffer = new_buffer(session, PLACES, NULL);
+    char *last = NULL;
+    for (size_t i = 0; i < 2 * PLACES; i++)
+        last = clEnqueueMapBuffer(session->queue, buffer, CL_FALSE, CL_MAP_READ, i % PLACES, 1, 0, NULL, NULL, NULL);
+    for (size_t i = 0; i < 2 * PLACES; i++) {
+        cl_uint count = 0;
+        assert_success(clGetMemObjectInfo(buffer, CL_MEM_MAP_COUNT, sizeof count, &count, NULL));
+        assert_int_equal(count, 2 * PLACES - i);
+        assert_success(clEnqueueUnmapMemObject(session->queue, buffer, last - i / 2, 0, NULL, NULL));
+    }
+    assert_int_equal(clEnqueueUnmapMemObject(session->queue, buffer, last, 0, NULL, NULL), CL_INVALID_VALUE);
+    assert_success(clReleaseMemObject(buffer));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -209,6 +227,7 @@ int main(void)
         session_test(test_a_write_takes_its_bytes_only_after_the_read_before_it),
         session_test(test_empty_transfers_succeed_and_move_nothing),
         session_test(test_destructors_run_newest_first_once_commands_and_parts_are_gone),
+        session_test(test_many_maps_are_counted_and_undone_in_any_order),
         session_test(test_large_buffers_that_reuse_freed_storage_stay_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
