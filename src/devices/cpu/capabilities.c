@@ -19,6 +19,7 @@ static const struct capability capabilities[] = {
     API(cl_khr_il_program, 1, 0, 0),
     API(cl_khr_spirv_linkonce_odr, 1, 0, 0),
     API(cl_khr_spirv_no_integer_wrap_decoration, 1, 0, 0),
+    API(cl_khr_expect_assume, 1, 0, 0),
     API(cl_khr_spirv_queries, 1, 0, 0),
     API(cl_khr_suggested_local_work_size, 1, 0, 0),
     API(cl_ext_buffer_device_address, 1, 0, 2),
