@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
 
 /* More than it takes for the runtime to trust that a kernel is brief. */
 enum { MANY_LAUNCHES = 50 };
@@ -183,6 +185,49 @@ static void test_a_larger_loop_bound_does_not_hold_up_the_enqueue(void **state)
     assert_true(first_result(session, kernel, buffer) < CL_INT_MAX);
 }
 
+static long peak_address_space_kib(void)
+{
+    FILE *status = fopen("/proc/self/status", "r");
+    assert_non_null(status);
+    char line[256] = "";
+    while (strncmp(line, "VmPeak:", strlen("VmPeak:")) != 0)
+        assert_non_null(fgets(line, sizeof line, status));
+    assert_int_equal(fclose(status), 0);
+    return strtol(line + strlen("VmPeak:"), NULL, 10);
+}
+
+static void wait_for_flag(void *argument)
+{
+    while (!**(atomic_int **)argument)
+        sched_yield();
+}
+
+static void test_launches_that_wait_for_a_thread_hold_no_printf_buffer(void **state)
+{
+    enum { LAUNCHES = 256 };
+    struct session busy = *(struct session *)*state;
+    const cl_device_partition_property one[] = {CL_DEVICE_PARTITION_BY_COUNTS, 1, 0, 0};
+    if (clCreateSubDevices(busy.device, one, 1, &busy.device, NULL) == CL_INVALID_VALUE)
+        skip();
+    busy.queue = clCreateCommandQueue(busy.context, busy.device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
+    cl_kernel kernel = build_kernel(&busy, "kernel void k() { if (get_global_id(0)) printf(\"never\"); }", "");
+    size_t buffer_bytes = 0;
+    assert_success(clGetDeviceInfo(busy.device, CL_DEVICE_PRINTF_BUFFER_SIZE, sizeof(size_t), &buffer_bytes, NULL));
+    atomic_int flag = 0, *place = &flag;
+    assert_success(
+        clEnqueueNativeKernel(busy.queue, wait_for_flag, &place, sizeof place, 0, NULL, NULL, 0, NULL, NULL));
+    long before = peak_address_space_kib();
+    for (int i = 0; i < LAUNCHES; i++)
+        launch(&busy, kernel, 1);
+    long growth = peak_address_space_kib() - before;
+    flag = 1;
+    assert_success(clFinish(busy.queue));
+    assert_true(growth < (long)buffer_bytes / 1024 * LAUNCHES / 4);
+    assert_success(clReleaseKernel(kernel));
+    assert_success(clReleaseCommandQueue(busy.queue));
+    assert_success(clReleaseDevice(busy.device));
+}
+
 static void test_each_program_has_its_own_code_and_variables(void **state)
 {
     struct session *session = *state;
@@ -269,6 +314,7 @@ int main(void)
         session_test(test_a_kernel_that_was_brief_may_wait_for_the_host),
         session_test(test_a_kernel_that_was_brief_and_turns_slow_runs_each_item_once),
         session_test(test_a_larger_loop_bound_does_not_hold_up_the_enqueue),
+        session_test(test_launches_that_wait_for_a_thread_hold_no_printf_buffer),
         session_test(test_each_program_has_its_own_code_and_variables),
         session_test(test_sub_devices_have_cores_of_their_own),
         session_test(test_a_sub_device_has_what_was_built_for_its_parent),

@@ -142,10 +142,6 @@ static cl_int begin(struct command *command, bool *brief)
     cpu_regroup(version->code, cpu_work_of(command)->threads, &regrouped);
     if (kernel_arena_size(version->code, &regrouped) <= kernel->program->arena_limit)
         *geometry = regrouped;
-    if (kernel->info->uses_printf) {
-        REQUIRE(geometry->printf_buffer = malloc(PRINTF_BUFFER_BYTES), CL_OUT_OF_RESOURCES, "no memory for printf");
-        printf_buffer_init(geometry->printf_buffer, PRINTF_BUFFER_BYTES);
-    }
     cpu_work_of(command)->version = version;
     cpu_work_of(command)->job.units = product(geometry->group_count);
     *brief = kernel->brief_streak >= STREAK_TO_TRUST && is_within_brief_bounds(command, false) &&
@@ -153,11 +149,28 @@ static cl_int begin(struct command *command, bool *brief)
     return CL_SUCCESS;
 }
 
+/* Not before a thread runs the launch: any number of launches may be ready and waiting for one. */
+static bool provide_printf_buffer(struct kernel_launch *geometry)
+{
+    if (__atomic_load_n(&geometry->printf_buffer, __ATOMIC_ACQUIRE))
+        return true;
+    void *none = NULL, *buffer = malloc(PRINTF_BUFFER_BYTES);
+    if (!buffer)
+        return false;
+    printf_buffer_init(buffer, PRINTF_BUFFER_BYTES);
+    if (!__atomic_compare_exchange_n(&geometry->printf_buffer, &none, buffer, false, __ATOMIC_ACQ_REL,
+                                     __ATOMIC_ACQUIRE))
+        free(buffer);
+    return true;
+}
+
 /* A long launch runs in steps of growing size until its hot version is ready, and then changes over. */
 static bool run(struct command *command, uint64_t first, uint64_t count)
 {
     struct kernel_version *version = cpu_work_of(command)->version;
     const struct kernel_launch *geometry = &command->launch.geometry;
+    if (version->kernel->info->uses_printf && !provide_printf_buffer(&command->launch.geometry))
+        return false;
     for (uint64_t step = divide_up(count, FIRST_STEP_FRACTION);
          !version->variant.hot && step < count && !version->kernel->brief_streak;) {
         uint64_t start = clock_nanoseconds();
