@@ -2,6 +2,7 @@
 #include "devices/cpu/program.h"
 
 #include "util/file.h"
+#include "util/library.h"
 #include "util/log.h"
 #include "util/pages.h"
 #include "util/settings.h"
@@ -46,7 +47,7 @@ void cpu_unload_program(void *loaded)
     for (size_t i = 0; i <= program->kernel_count; i++) {
         for (struct kernel_version *version = program->kernels[i].versions, *next; version; version = next) {
             next = version->next;
-            dlclose(version->library);
+            library_close(version->library);
             free(version);
         }
         pthread_mutex_destroy(&program->kernels[i].lock);
@@ -84,7 +85,7 @@ static void *open_library(struct span code, struct bytes *log)
     append_unique_path(&path, file);
     if (file < 0 || path.failed)
         bytes_printf(log, "cannot put the code in memory: %m");
-    else if (!(library = dlopen(path.data, RTLD_NOW | RTLD_LOCAL)))
+    else if (!(library = library_open(path.data)))
         bytes_printf(log, "cannot load the code: %s", dlerror());
     bytes_free(&path);
     if (file >= 0)
@@ -104,7 +105,7 @@ static bool load(struct kernel_version *version, enum code_urgency urgency, stru
     version->code = dlsym(version->library, KERNEL_CODE_SYMBOL);
     if (!version->code) {
         bytes_printf(log, "the code lacks " KERNEL_CODE_SYMBOL);
-        dlclose(version->library);
+        library_close(version->library);
     }
     return version->code;
 }
