@@ -147,9 +147,9 @@ static void copy_in_callee(struct unit *unit, LLVMValueRef function)
 void inline_calls(struct unit *unit)
 {
     run_passes(unit, NULL, "function(sroa,early-cse,simplifycfg)");
-    /* A function of the user's may look cold, but only a scalar function knows no work-item. */
+    /* A scalar function knows no work-item. */
     FOR_FUNCTIONS (function, unit)
-        if (is_cold_function(function) && (function == unit->kernel || reaches_primitive(function)))
+        if (is_cold_function(function) && reaches_primitive(function))
             remove_attribute(function, LLVMAttributeFunctionIndex, "cold");
 
     struct call_graph graph = {0};

@@ -5,14 +5,28 @@
 
 #include <string.h>
 
+/* LLVM loads nothing speculatively from a variable that may be absent. Such a load could race with the one work-item
+ * that uses the variable, and would still count as the same for the whole group. */
+static void forbid_speculation(LLVMValueRef local_variable)
+{
+    LLVMSetInitializer(local_variable, NULL);
+    LLVMSetLinkage(local_variable, LLVMExternalWeakLinkage);
+}
+
 static void internalize(struct unit *unit)
 {
-    FOR_FUNCTIONS (function, unit)
-        if (!LLVMIsDeclaration(function))
-            LLVMSetLinkage(function, function == unit->kernel ? LLVMExternalLinkage : LLVMInternalLinkage);
+    FOR_FUNCTIONS (function, unit) {
+        if (LLVMIsDeclaration(function))
+            continue;
+        LLVMSetLinkage(function, function == unit->kernel ? LLVMExternalLinkage : LLVMInternalLinkage);
+        /* Only the built-ins' slow paths stay scalar functions, which have no arena. */
+        remove_attribute(function, LLVMAttributeFunctionIndex, "cold");
+    }
     FOR_CHAIN (LLVMValueRef, global, LLVMGetFirstGlobal(unit->module), LLVMGetNextGlobal) {
         if (LLVMGetLinkage(global) == LLVMAppendingLinkage)
             LLVMDeleteGlobal(global);
+        else if (space_of(global) == SPACE_LOCAL)
+            forbid_speculation(global);
         else if (!LLVMIsDeclaration(global))
             LLVMSetLinkage(global, LLVMInternalLinkage);
     }

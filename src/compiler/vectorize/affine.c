@@ -222,6 +222,18 @@ static struct list find_early_instructions(const struct shapes *shapes)
     return needed;
 }
 
+/* An address that rests on a failed assumption may lie anywhere, so the load then reads the arena's padding. */
+static void guard_early_load(const struct widener *w, LLVMValueRef load, LLVMValueRef holds)
+{
+    const LLVMValueRef *copies = (const LLVMValueRef *)map_get(&w->values, load);
+    for (unsigned row = 0; row < piece_count(w, load); row++) {
+        LLVMValueRef address = address_of(copies[row]);
+        position_before(w->unit, copies[row]);
+        set_address(copies[row], build_select(w->unit, holds, address, dummy_address(w, LLVMTypeOf(address))));
+    }
+    LLVMPositionBuilderAtEnd(w->builder, LLVMGetInsertBlock(w->builder));
+}
+
 LLVMValueRef build_assumption_tests(struct widener *w)
 {
     struct unit *unit = w->unit;
@@ -232,11 +244,20 @@ LLVMValueRef build_assumption_tests(struct widener *w)
                       integer(unit->i64, 0));
     }
     struct list early = find_early_instructions(&w->shapes);
+    struct map unproven = {0};
     FOR_LIST (LLVMValueRef, instruction, early) {
-        if (shape_of(&w->shapes, instruction)->rule >= FIRST_ASSUMPTION)
+        const struct shape *shape = shape_of(&w->shapes, instruction);
+        bool is_unproven = shape->rule >= FIRST_ASSUMPTION || (shape->trusts_ids && w->shapes.assumes_aligned_ids);
+        for (unsigned i = 0; i < input_count(instruction); i++)
+            is_unproven |= map_get(&unproven, LLVMGetOperand(instruction, i)) != NULL;
+        if (is_unproven)
+            map_set(&unproven, instruction, instruction);
+        if (shape->rule >= FIRST_ASSUMPTION)
             define_assumed_bases(w, instruction, &all);
         else
             define_bases(w, instruction, true);
+        if (is_unproven && opcode_of(instruction) == LLVMLoad)
+            guard_early_load(w, instruction, all);
     }
     return all;
 }

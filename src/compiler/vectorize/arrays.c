@@ -163,9 +163,13 @@ static void compute_offsets(struct unit *unit, struct array *array)
             LLVMBasicBlockRef from = LLVMGetIncomingBlock(phi, i);
             LLVMAddIncoming(map_get(&array->offsets, phi), &offset, &from, 1);
         }
+    /* The bias keeps a pointer that has walked below the array's start lower than the rest. */
     FOR_LIST (LLVMValueRef, comparison, array->comparisons)
-        for (unsigned i = 0; i < 2; i++)
-            LLVMSetOperand(comparison, i, offset_of(unit, array, LLVMGetOperand(comparison, i)));
+        for (unsigned i = 0; i < 2; i++) {
+            LLVMValueRef offset = offset_of(unit, array, LLVMGetOperand(comparison, i));
+            position_before(unit, comparison);
+            LLVMSetOperand(comparison, i, build_with_constant(unit, LLVMAdd, offset, INT32_MAX));
+        }
 }
 
 /* Where the array's first granule lies for this work-item, and how many work-items share a row of granules. */
@@ -313,6 +317,8 @@ void lower_arrays(struct vectorizer *vectorizer)
     FOR_LIST (LLVMValueRef, function, functions) {
         struct list all = instructions_of(function), arrays = {0};
         FOR_LIST (LLVMValueRef, instruction, all) {
+            /* Without its declaration, a `restrict` scope would seem to span all iterations of a loop. */
+            LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(unit->context, "noalias", 7), NULL);
             if (opcode_of(instruction) == LLVMAlloca)
                 list_add(&arrays, instruction);
             else if (is_intrinsic(instruction, "llvm.lifetime") || is_intrinsic(instruction, "llvm.assume") ||

@@ -51,10 +51,7 @@ static LLVMValueRef build_division(struct piece piece)
         int64_t constant = 0;
         if (piece.w->mask && !(constant_of(operand(piece, 1), &constant) && constant != 0 && constant != -1)) {
             /* The divisor is safe in active lanes, whichever row they are in. */
-            LLVMValueRef active = piece.w->mask[piece.part];
-            for (unsigned part = piece.part;
-                 (part += part_count(piece.w, piece.instruction)) < tile_parts(piece.w->tile);)
-                active = build_binary(unit, LLVMOr, active, piece.w->mask[part]);
+            LLVMValueRef active = mask_for_result(piece.w, piece.instruction, piece.part);
             divisor = build_select(unit, active, divisor, integer(type, 1));
         }
         return build_binary(unit, opcode, dividend, divisor);

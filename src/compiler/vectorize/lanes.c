@@ -62,6 +62,17 @@ static LLVMValueRef tile_mask(const struct widener *w)
                    : integer(LLVMVectorType(w->unit->i1, tile_size(w->tile)), 1);
 }
 
+/* Rows that share a result read it from the first row, so that is where it is computed. */
+static LLVMValueRef lanes_to_run(const struct widener *w, LLVMValueRef instruction)
+{
+    if (!w->mask || !LLVMGetFirstUse(instruction))
+        return tile_mask(w);
+    LLVMValueRef masks[MAX_TILE_LANES];
+    for (unsigned part = 0; part < part_count(w, instruction); part++)
+        masks[part] = mask_for_result(w, instruction, part);
+    return build_concatenation(w->unit, masks, part_count(w, instruction));
+}
+
 void widen_lane_by_lane(struct widener *w, LLVMValueRef instruction)
 {
     struct unit *unit = w->unit;
@@ -74,7 +85,8 @@ void widen_lane_by_lane(struct widener *w, LLVMValueRef instruction)
         if (!is_uniform(shape_of(&w->shapes, LLVMGetOperand(instruction, i))))
             spilled[i] = spill(w, LLVMGetOperand(instruction, i));
     LLVMValueRef left = new_variable(unit, unit->i64);
-    LLVMBuildStore(w->builder, LLVMBuildZExt(w->builder, build_mask_bits(unit, tile_mask(w)), unit->i64, ""), left);
+    LLVMValueRef active = build_mask_bits(unit, lanes_to_run(w, instruction));
+    LLVMBuildStore(w->builder, LLVMBuildZExt(w->builder, active, unit->i64, ""), left);
 
     LLVMBasicBlockRef loop = new_block(unit, "lane"), after = new_block(unit, "after");
     LLVMBuildBr(w->builder, loop);

@@ -33,8 +33,7 @@ void relax_alignment(const struct unit *unit, LLVMValueRef access)
     LLVMSetAlignment(access, (unsigned)min_u64(LLVMGetAlignment(access), min_u64(element, 8)));
 }
 
-/* Where inactive lanes may load and store. */
-static LLVMValueRef dummy_address(const struct widener *w, LLVMTypeRef type)
+LLVMValueRef dummy_address(const struct widener *w, LLVMTypeRef type)
 {
     return LLVMBuildPointerCast(w->builder, LLVMGetParam(w->function, PARAMETER_ARENA), type, "");
 }
@@ -489,7 +488,8 @@ void widen_access(struct widener *w, LLVMValueRef instruction)
     bool any_lane = has_tag(unit, instruction, TAG_ANY_LANE) && shape->form == FORM_AFFINE && shape->offsets;
     LLVMValueRef *pieces = define_pieces(w, instruction);
     for (; access.part < (access.stores ? tile_parts(w->tile) : part_count(w, instruction)); access.part++) {
-        access.mask = any_lane ? NULL : mask_of(w, access.part);
+        if (!any_lane)
+            access.mask = access.stores ? mask_of(w, access.part) : mask_for_result(w, instruction, access.part);
         move_part(&access, access.stores ? NULL : pieces + (size_t)access.part * access.components);
     }
 }

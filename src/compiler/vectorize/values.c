@@ -243,3 +243,11 @@ LLVMValueRef mask_of(const struct widener *w, unsigned part)
 {
     return w->mask ? w->mask[part] : NULL;
 }
+
+LLVMValueRef mask_for_result(const struct widener *w, LLVMValueRef value, unsigned part)
+{
+    LLVMValueRef mask = mask_of(w, part);
+    while (mask && (part += part_count(w, value)) < tile_parts(w->tile))
+        mask = build_binary(w->unit, LLVMOr, mask, w->mask[part]);
+    return mask;
+}

@@ -54,6 +54,8 @@ LLVMValueRef build_all(struct unit *unit, LLVMValueRef mask);
 /* `condition` may be poison in inactive lanes; `mask` may be NULL. */
 LLVMValueRef build_within(struct unit *unit, LLVMValueRef mask, LLVMValueRef condition);
 LLVMValueRef mask_of(const struct widener *w, unsigned part);
+/* The lanes that need a part of `value`, in any of the rows that share it. NULL if there is no mask. */
+LLVMValueRef mask_for_result(const struct widener *w, LLVMValueRef value, unsigned part);
 
 /* control.c: emits the whole body, which stores the pieces of its result in the given variables. */
 void widen_control_flow(struct widener *w, LLVMValueRef *result_variables);
@@ -65,6 +67,8 @@ void widen_affine(struct widener *w, LLVMValueRef instruction);
 LLVMValueRef build_assumption_tests(struct widener *w);
 /* memory.c */
 void widen_access(struct widener *w, LLVMValueRef access);
+/* Where inactive lanes may load and store. */
+LLVMValueRef dummy_address(const struct widener *w, LLVMTypeRef type);
 /* `address`, or one in the arena's padding if no lane of the row is active. */
 LLVMValueRef address_if_row_is_active(const struct widener *w, LLVMValueRef address, unsigned row);
 /* Generated code accepts buffers that are aligned for a vector's elements only. */

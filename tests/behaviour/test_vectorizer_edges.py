@@ -1,0 +1,132 @@
+"""Legal kernels at the edges of the vectoriser's reasoning, which the kernel generator does not reach."""
+
+import os
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import build, launch, random_ints, unset
+
+pytestmark = pytest.mark.isolated
+
+
+def configure(hot="now", lanes=None):
+    os.environ.update(WEFT_HOT=hot, WEFT_VERIFY="1")
+    if lanes:
+        os.environ["WEFT_CPU_LANES"] = str(lanes)
+
+
+def test_a_failed_assumption_loads_nothing():
+    configure(lanes=32)
+    program = build("""kernel void k(global int *out, global const int *limits) {
+        int i = get_global_id(0);
+        if (i < limits[(size_t)(min(i, limits[1]) >> 6) << 32]) out[i] = i;
+    }""")
+    out = launch(program.k, (256,), None, unset(256), np.int32([200, 63]))
+    assert_array_equal(out, np.where(np.arange(256) < 200, np.arange(256), -1))
+
+
+def odd_rows_only(values):
+    expected = unset(4, 64)
+    expected[1::2] = values
+    return expected
+
+
+def test_rows_share_a_result_that_is_computed_lane_by_lane():
+    configure(lanes=32)
+    program = build("""kernel void k(global int *out, global const uint *in, global const int *wanted) {
+        int x = get_global_id(0), at = get_global_id(1) * 64 + x;
+        if (wanted[at]) {
+            uint product;
+            out[at] = __builtin_mul_overflow(in[0] + x, x, &product) ? 0 : product;
+        }
+    }""")
+    out = launch(program.k, (64, 4), (64, 4), unset(4, 64), np.int32([5]), odd_rows_only(0) + 1)
+    assert_array_equal(out, odd_rows_only((5 + np.arange(64)) * np.arange(64)))
+
+
+def test_rows_share_a_load_in_a_function_that_is_not_inlined():
+    configure(lanes=32)
+    levels = [f"int f{n}(global int *in, int v) {{ return {f'f{n - 1}(in, ' * 8}v{')' * 8}; }}" for n in range(1, 5)]
+    program = build(
+        "int f0(global int *in, int v) { return (v ^ 1) + in[get_global_id(0)]; }"
+        + "".join(levels)
+        + """kernel void k(global int *out, global int *in, global const int *wanted) {
+            int at = get_global_id(1) * 64 + get_global_id(0);
+            if (wanted[at]) out[at] = f4(in, f4(in, 0));
+        }"""
+    )
+    data = 2 * random_ints(64)
+    out = launch(program.k, (64, 4), (64, 4), unset(4, 64), data, odd_rows_only(0) + 1)
+    assert_array_equal(out, odd_rows_only(2 * 8**4 * data))
+
+
+def test_a_local_variable_that_one_work_item_owns_is_not_uniform():
+    configure(hot="never")
+    program = build("""kernel void k(global int *out) {
+        local int counter;
+        int i = get_local_id(0), old = 0;
+        if (i == 0) counter = out[0];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (i < 1) old = counter;
+        out[i] = 0;
+        if (i == 0) counter = 7;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[i] = 10 * old + counter;
+    }""")
+    assert_array_equal(launch(program.k, (64,), (64,), unset(64)), [-3] + 63 * [7])
+
+
+def test_restrict_holds_only_within_one_call():
+    configure(lanes=1)
+    program = build("""void step_once(global int *restrict to, global const int *restrict from) { *to = *from * 3 + 1; }
+    kernel void k(global int *out, global const int *places) {
+        global int *a = out + places[0], *b = out + places[1];
+        for (int i = 0; i < 1000; i++) {
+            step_once(a, b);
+            global int *other = a; a = b; b = other;
+        }
+    }""")
+    value = 0
+    for _ in range(1000):
+        value = (3 * value + 1) % 2**32
+    assert launch(program.k, (1,), None, np.zeros(2, np.uint32), np.int32([0, 1]))[1] == value
+
+
+def test_a_pointer_may_walk_down_past_the_start_of_a_private_array():
+    configure(hot="never", lanes=8)
+    program = build("""kernel void k(global int *out, int count) {
+        int values[64], sum = 0;
+        for (int i = 0; i < count; i++) values[i] = i + get_global_id(0);
+        for (int *p = values + count - 1; p >= values; p -= 1 + (*p & 0x100)) sum += *p;
+        out[get_global_id(0)] = sum;
+    }""")
+    assert_array_equal(launch(program.k, (16,), None, unset(16), 10), 45 + 10 * np.arange(16))
+
+
+def test_names_of_the_c_library_are_free():
+    configure(hot="never")
+    program = build("""constant int weft_kernel_code[] = {1, 2}, memset[] = {10, 20};
+    __attribute__((noinline)) int isdigit(int x) { return x + 100; }
+    __attribute__((noinline)) float sinf(float x) { return x + 1000; }
+    kernel void k(global int *out, int count) {
+        int i = get_global_id(0);
+        __builtin_memset(out + i, 0, count);
+        out[i] += weft_kernel_code[i & 1] + memset[i & 1] + isdigit(i) + (int)sinf(0.0f);
+    }""")
+    assert_array_equal(launch(program.k, (2,), None, unset(2), 4), [1111, 1123])
+
+
+def test_a_cold_function_may_share_a_callee_with_the_kernel():
+    configure(hot="never")
+    program = build(
+        """__attribute__((noinline)) int pick(int x) {
+            volatile int a[8];
+            for (int i = 0; i < 8; i++) a[i] = i * x;
+            return a[x & 7];
+        }
+        __attribute__((cold, noinline)) int rare(int x) { return pick(x) + 1; }
+        kernel void k(global int *out) { int i = get_global_id(0); out[i] = pick(i) + rare(i); }""",
+        "-g",
+    )
+    assert_array_equal(launch(program.k, (8,), None, unset(8)), 2 * np.arange(8) ** 2 + 1)
