@@ -130,3 +130,39 @@ def test_a_cold_function_may_share_a_callee_with_the_kernel():
         "-g",
     )
     assert_array_equal(launch(program.k, (8,), None, unset(8)), 2 * np.arange(8) ** 2 + 1)
+
+
+def check_conversions_out_of_range(lanes):
+    configure(hot="never", lanes=lanes)
+    program = build("""kernel void k(global uint *out, global const float *in) {
+        int i = get_global_id(0);
+        float x = in[i];
+        vstore4((uint4)((uint)x, (uint)(double)x, (ulong)x, 0), i, out);
+        ((global uchar *)out)[16 * i + 12] = x;
+        ((global short *)out)[8 * i + 7] = x;
+    }""")
+    values = np.float32([-1, -300.5, 300.5, 70000, -70000, 0.5, -0.5, 3 * 2**30])
+    out = launch(program.k, (8,), None, np.zeros((8, 4), np.uint32), values)
+    wrapped = values.astype(np.int64)
+    for column in range(3):
+        assert_array_equal(out[:, column], wrapped % 2**32)
+    assert_array_equal(out[:, 3], wrapped % 2**8 + (wrapped % 2**16 << 16))
+
+
+def test_conversions_wrap_in_scalar_code():
+    check_conversions_out_of_range(1)
+
+
+def test_conversions_wrap_in_vector_code():
+    check_conversions_out_of_range(8)
+
+
+def test_a_private_array_keeps_a_large_alignment_across_barriers():
+    configure(hot="never")
+    program = build("""kernel void k(global int *out) {
+        int values[3] __attribute__((aligned(2048)));
+        volatile size_t address = (size_t)values;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[get_global_id(0)] = address % 2048;
+    }""")
+    assert_array_equal(launch(program.k, (8,), (8,), unset(8)), 0)

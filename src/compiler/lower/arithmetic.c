@@ -39,6 +39,28 @@ static void fix_multiply_add(struct unit *unit, LLVMValueRef call)
         replace_instruction(call, build_binary(unit, LLVMFAdd, build_binary(unit, LLVMFMul, a, b), c));
 }
 
+/* The result for a value out of range is ours to choose, but only signed conversions to 32 or 64 bits give the same
+ * one in scalar and vector code. Built from those, small negative values wrap, as programs expect. */
+static void fix_conversion(struct unit *unit, LLVMValueRef conversion)
+{
+    LLVMBuilderRef builder = unit->builder;
+    LLVMValueRef value = LLVMGetOperand(conversion, 0);
+    LLVMTypeRef type = LLVMTypeOf(conversion), real = LLVMTypeOf(value);
+    unsigned bits = integer_bits(type);
+    position_before(unit, conversion);
+    if (bits < 32) {
+        LLVMTypeRef words = is_vector(type) ? LLVMVectorType(unit->i32, LLVMGetVectorSize(type)) : unit->i32;
+        replace_instruction(conversion, build_resize(unit, LLVMBuildFPToSI(builder, value, words, ""), type));
+    } else if (bits <= 64 && opcode_of(conversion) == LLVMFPToUI) {
+        uint64_t top_bit = (uint64_t)1 << (bits - 1);
+        LLVMValueRef limit = LLVMConstReal(real, (double)top_bit);
+        LLVMValueRef is_large = LLVMBuildFCmp(builder, LLVMRealOGE, value, limit, "");
+        value = build_binary(unit, LLVMFSub, value, build_select(unit, is_large, limit, LLVMConstNull(real)));
+        LLVMValueRef top = build_select(unit, is_large, integer(type, (int64_t)top_bit), integer(type, 0));
+        replace_instruction(conversion, build_binary(unit, LLVMXor, LLVMBuildFPToSI(builder, value, type, ""), top));
+    }
+}
+
 void fix_arithmetic(struct unit *unit)
 {
     FOR_FUNCTIONS (function, unit) {
@@ -49,6 +71,8 @@ void fix_arithmetic(struct unit *unit)
                 fix_multiply_add(unit, instruction);
             else if (is_division(instruction))
                 make_division_safe(unit, instruction);
+            else if (opcode_of(instruction) == LLVMFPToUI || opcode_of(instruction) == LLVMFPToSI)
+                fix_conversion(unit, instruction);
         }
     }
 }

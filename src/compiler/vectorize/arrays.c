@@ -32,6 +32,17 @@ LLVMValueRef build_item_area(struct vectorizer *vectorizer, uint64_t start)
     return build_offset(unit, build_primitive(unit, PRIMITIVE_ARENA, 0), offset);
 }
 
+/* Where the work-items' part of the arena starts depends on the launch, so a large alignment is made at run time. */
+static LLVMValueRef build_aligned_item_area(struct vectorizer *vectorizer, uint64_t size, uint64_t alignment)
+{
+    struct unit *unit = vectorizer->unit;
+    if (alignment <= KERNEL_ALIGNMENT)
+        return build_item_area(vectorizer, reserve_per_item(vectorizer, size, alignment));
+    LLVMValueRef area = build_item_area(vectorizer, reserve_per_item(vectorizer, size + alignment, 1));
+    LLVMValueRef gap = LLVMBuildNeg(unit->builder, LLVMBuildPtrToInt(unit->builder, area, unit->i64, ""), "");
+    return build_offset(unit, area, build_with_constant(unit, LLVMAnd, gap, (int64_t)alignment - 1));
+}
+
 static void position_at_start(struct unit *unit, LLVMValueRef user)
 {
     LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(user));
@@ -237,7 +248,7 @@ static void lower_private_array(struct vectorizer *vectorizer, LLVMValueRef allo
     LLVMValueRef owner = build_primitive(unit, crosses_barriers ? PRIMITIVE_ITEM : PRIMITIVE_LANE, 0);
     LLVMValueRef area =
         crosses_barriers
-            ? build_item_area(vectorizer, reserve_per_item(vectorizer, size, alignment))
+            ? build_aligned_item_area(vectorizer, size, alignment)
             : build_arena_address(unit, reserve_fixed(vectorizer, size * layout.lanes, alignment), unit->pointer);
     if (!interleaves) {
         replace_instruction(alloca, build_offset(unit, area, build_with_constant(unit, LLVMMul, owner, (int64_t)size)));
