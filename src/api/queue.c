@@ -129,7 +129,7 @@ cl_int clFinish(cl_command_queue command_queue)
 {
     TRY(check_handle(command_queue, OBJECT_QUEUE));
     queue_finish(command_queue);
-    return CL_SUCCESS;
+    return queue_report_failure(command_queue);
 }
 
 static cl_int enqueue_marker(cl_command_queue queue, cl_command_type type, struct waits waits, cl_event *event)

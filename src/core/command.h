@@ -73,6 +73,7 @@ struct command {
     size_t payload_bytes;
     bool follows_all;    /* waits for all that is already in its queue */
     bool precedes_all;   /* all later commands of its queue wait for it */
+    bool is_watched;     /* somebody has an event that would show its failure */
     cl_event timed_from; /* retained; if set, its times up to TIME_STARTED are reported as this command's */
 
     /* Under the context's graph_lock. */

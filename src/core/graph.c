@@ -130,6 +130,8 @@ static void finish(struct command *command, cl_int status, bool on_the_spot, str
     /* First, so that whoever sees the command complete also sees its references gone. */
     command_drop_resources(command);
     cl_command_queue queue = command->event.queue;
+    if (status < CL_COMPLETE && !command->failure && !command->is_watched)
+        queue->unseen_failure = status;
     pthread_mutex_lock(&queue->context->graph_lock);
     list_remove(&command->queue_link);
     if (queue->barrier == command)
@@ -249,6 +251,8 @@ cl_int queue_submit_chain(cl_command_queue queue, struct command *const *command
         first->event.profiled = last->event.profiled = true;
         last->timed_from = count > 1 ? object_retain(first) : NULL;
     }
+    for (size_t i = 0; i < count; i++)
+        commands[i]->is_watched = event != NULL;
     let_queue_catch_up(queue);
     struct list ready;
     list_init(&ready);

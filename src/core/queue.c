@@ -40,11 +40,19 @@ cl_int queue_submit_blocking(cl_command_queue queue, struct command *command, bo
     cl_event own = NULL;
     TRY(queue_submit(queue, command, waits, &own));
     cl_int status = event_wait(own);
-    if (event && status == CL_COMPLETE)
+    cl_int code = status == CL_COMPLETE ? queue_report_failure(queue)
+                                        : FAIL(status, "the command, or an event that it waits for, failed");
+    if (event && code == CL_SUCCESS)
         *event = own;
     else
         object_release(own);
-    REQUIRE(status == CL_COMPLETE, status, "the command, or an event that it waits for, failed");
+    return code;
+}
+
+cl_int queue_report_failure(cl_command_queue queue)
+{
+    cl_int failure = queue->unseen_failure ? atomic_exchange(&queue->unseen_failure, CL_SUCCESS) : CL_SUCCESS;
+    REQUIRE(failure == CL_SUCCESS, failure, "an earlier command of the queue could not run");
     return CL_SUCCESS;
 }
 

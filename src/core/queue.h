@@ -10,7 +10,8 @@ struct _cl_command_queue {
     cl_command_queue_properties flags;
     cl_queue_properties *properties; /* as given; freed with the queue */
     size_t property_bytes;
-    atomic_bool is_draining; /* a hint: some thread has just run a command on the spot, and goes on to the next */
+    atomic_bool is_draining;   /* a hint: some thread has just run a command on the spot, and goes on to the next */
+    atomic_int unseen_failure; /* of a command that the device could not run, and that has no event to say so */
 
     /* Under the context's graph_lock. */
     struct list context_link;
@@ -34,7 +35,7 @@ cl_int queue_create(cl_context context, cl_device_id device, cl_command_queue_pr
                     cl_command_queue *result);
 /* Takes over `command`, also when it fails. A NULL command gives CL_OUT_OF_HOST_MEMORY. `event` may be NULL. */
 cl_int queue_submit(cl_command_queue queue, struct command *command, struct waits waits, cl_event *event);
-/* Likewise, and if `blocking` waits for the command and reports its failure. */
+/* Likewise, and if `blocking` waits for the command and reports its failure, or an unseen one. */
 cl_int queue_submit_blocking(cl_command_queue queue, struct command *command, bool blocking, struct waits waits,
                              cl_event *event);
 /* Takes over `count` commands and submits all or none, as one: each waits for the one before and fails with it. */
@@ -43,5 +44,7 @@ cl_int queue_submit_chain(cl_command_queue queue, struct command *const *command
 /* Ends a user event. False if it had ended already. */
 bool queue_finish_user_event(cl_event event, cl_int status);
 void queue_flush(cl_command_queue queue);
+/* Returns the queue's unseen failure, once. */
+cl_int queue_report_failure(cl_command_queue queue);
 /* Waits for all that was enqueued before the call. */
 void queue_finish(cl_command_queue queue);

@@ -123,6 +123,23 @@ static void test_failure_follows_wait_lists_and_spares_the_queue(void **state)
     object_release(unsent);
 }
 
+static void test_a_failure_that_no_event_shows_is_reported_once(void **state)
+{
+    (void)state;
+    cl_command_queue queue = other_device;
+    cl_event event = NULL;
+    struct command *watched = command_marker('a');
+    assert_int_equal(queue_submit(queue, watched, (struct waits){0}, &event), CL_SUCCESS);
+    command_finish(watched, CL_OUT_OF_RESOURCES);
+    object_release(event);
+    assert_int_equal(clFinish(queue), CL_SUCCESS);
+
+    command_finish(enqueue(queue, 'b', NULL), CL_OUT_OF_RESOURCES);
+    assert_int_equal(clFinish(queue), CL_OUT_OF_RESOURCES);
+    assert_int_equal(clFinish(queue), CL_SUCCESS);
+    expect("aAbB");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -130,6 +147,7 @@ int main(void)
         cmocka_unit_test(test_another_device_gets_a_command_only_after_completion),
         cmocka_unit_test(test_a_user_event_holds_back_all_behind_it),
         cmocka_unit_test(test_failure_follows_wait_lists_and_spares_the_queue),
+        cmocka_unit_test(test_a_failure_that_no_event_shows_is_reported_once),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
