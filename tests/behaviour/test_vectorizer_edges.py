@@ -166,3 +166,31 @@ def test_a_private_array_keeps_a_large_alignment_across_barriers():
         out[get_global_id(0)] = address % 2048;
     }""")
     assert_array_equal(launch(program.k, (8,), (8,), unset(8)), 0)
+
+
+def check_lock(attribute):
+    configure(hot="never")
+    program = build(
+        attribute
+        + """ void lock(global int *mutex) {
+            while (atomic_cmpxchg(mutex, 0, 1)) {}
+            mem_fence(CLK_GLOBAL_MEM_FENCE);
+        }
+        kernel void k(global int *out, global int *state) {
+            lock(state);
+            int turn = state[1]++;
+            mem_fence(CLK_GLOBAL_MEM_FENCE);
+            atomic_xchg(state, 0);
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            out[get_global_id(0)] = turn;
+        }"""
+    )
+    assert_array_equal(np.sort(launch(program.k, (32,), (32,), unset(32), np.int32([0, 0]))), np.arange(32))
+
+
+def test_what_is_read_under_a_lock_is_not_uniform():
+    check_lock("")
+
+
+def test_a_lock_is_noticed_in_a_function_that_forbids_inlining():
+    check_lock("__attribute__((noinline))")

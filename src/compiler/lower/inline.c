@@ -10,7 +10,8 @@ struct node {
     LLVMValueRef function;
     struct list callees; /* one entry per call */
     double own_size, size, copies;
-    bool has_barrier, separate;
+    bool synchronizes; /* by a barrier or perhaps a lock, which later steps look for in the kernel itself */
+    bool separate;
 };
 
 struct call_graph {
@@ -36,10 +37,10 @@ static struct node *visit(struct call_graph *graph, LLVMValueRef function)
     node->own_size = all.count;
     FOR_LIST (LLVMValueRef, instruction, all) {
         LLVMValueRef callee = callee_of(instruction);
-        node->has_barrier |= primitive_of(instruction) == PRIMITIVE_BARRIER;
+        node->synchronizes |= primitive_of(instruction) == PRIMITIVE_BARRIER || is_exchange(instruction);
         if (callee && !LLVMIsDeclaration(callee) && !is_cold_function(callee)) {
             struct node *called = visit(graph, callee);
-            node->has_barrier |= called->has_barrier;
+            node->synchronizes |= called->synchronizes;
             list_add(&node->callees, called);
         }
     }
@@ -82,7 +83,7 @@ static bool separate_one(struct call_graph *graph)
     double most = 0;
     FOR_LIST (struct node *, node, graph->order) {
         double saving = node->size * (node->copies - 1);
-        if (!node->separate && !node->has_barrier && node->size >= SMALLEST_SEPARATE_FUNCTION && saving > most) {
+        if (!node->separate && !node->synchronizes && node->size >= SMALLEST_SEPARATE_FUNCTION && saving > most) {
             best = node;
             most = saving;
         }
@@ -155,7 +156,7 @@ void inline_calls(struct unit *unit)
     struct call_graph graph = {0};
     struct node *kernel = visit(&graph, unit->kernel);
     FOR_LIST (struct node *, node, graph.order)
-        node->separate = !node->has_barrier && !unit->variant->hot &&
+        node->separate = !node->synchronizes && !unit->variant->hot &&
                          has_attribute(node->function, LLVMAttributeFunctionIndex, "noinline");
     kernel->separate = true;
     while (total_size(&graph) > SIZE_BUDGET && separate_one(&graph))

@@ -135,6 +135,13 @@ bool is_plain_access(LLVMValueRef instruction)
            LLVMGetOrdering(instruction) == LLVMAtomicOrderingNotAtomic;
 }
 
+bool is_exchange(LLVMValueRef instruction)
+{
+    LLVMOpcode opcode = opcode_of(instruction);
+    return opcode == LLVMAtomicCmpXchg ||
+           (opcode == LLVMAtomicRMW && LLVMGetAtomicRMWBinOp(instruction) == LLVMAtomicRMWBinOpXchg);
+}
+
 bool is_division(LLVMValueRef value)
 {
     LLVMOpcode opcode = opcode_of(value);

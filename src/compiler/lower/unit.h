@@ -75,6 +75,8 @@ void set_address(LLVMValueRef access, LLVMValueRef address);
 LLVMTypeRef accessed_type(LLVMValueRef access);
 /* A load or a store that is neither atomic nor volatile. */
 bool is_plain_access(LLVMValueRef instruction);
+/* An atomic exchange, with or without a comparison, as locks are made of. */
+bool is_exchange(LLVMValueRef instruction);
 bool is_division(LLVMValueRef value);
 bool is_vector(LLVMTypeRef type);
 bool is_pointer(LLVMTypeRef type);

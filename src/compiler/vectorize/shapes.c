@@ -96,10 +96,11 @@ static struct shape load_shape(const struct shapes *shapes, LLVMValueRef load, s
     const struct shape *address = shape_of(shapes, address_of(load));
     if (!is_plain_access(load) && (is_whole_group(shapes) || !is_uniform(address)))
         return VARYING;
-    if (!is_flat(address)) {
-        const struct block *block = flow_block(&shapes->flow, LLVMGetInstructionParent(load));
+    const struct block *block = flow_block(&shapes->flow, LLVMGetInstructionParent(load));
+    if (is_whole_group(shapes) && block->index >= shapes->first_locked_block)
+        return VARYING;
+    if (!is_flat(address))
         return (struct shape){.form = FORM_VARYING, .by_row = address->by_row || shapes->blocks[block->index].masked};
-    }
     shape.early =
         shapes->assume && address->early && is_plain_access(load) && (at_start || shape.early || reads_old_state(load));
     return shape;
@@ -227,6 +228,20 @@ static void find_decisive_values(struct shapes *shapes)
     }
 }
 
+/* The start of the first outermost loop that may wait for a lock, or the end of the flow. */
+static unsigned find_first_locked_block(const struct flow *flow)
+{
+    for (unsigned i = 0; i < flow->count; i++) {
+        const struct loop *loop = flow->blocks[i].loop;
+        while (loop && loop->outer)
+            loop = loop->outer;
+        FOR_INSTRUCTIONS (instruction, flow->blocks[i].ir)
+            if (loop && is_exchange(instruction))
+                return loop->header->index;
+    }
+    return flow->count;
+}
+
 void analyze_shapes(struct shapes *shapes)
 {
     shapes->flow = flow_describe(shapes->function, shapes->count_trips);
@@ -238,6 +253,8 @@ void analyze_shapes(struct shapes *shapes)
     for (unsigned i = 0; i < LLVMCountParams(shapes->function); i++)
         if (parameter_varies(shapes->varying_parameters, i))
             update(shapes, LLVMGetParam(shapes->function, i), VARYING);
+    if (is_whole_group(shapes))
+        shapes->first_locked_block = find_first_locked_block(&shapes->flow);
     if (shapes->assume)
         find_decisive_values(shapes);
     for (bool changed = true; changed;) {

@@ -77,6 +77,7 @@ struct shapes {
     struct block_shape *blocks;
     struct map values, decisive;
     bool assumes_aligned_ids;
+    unsigned first_locked_block; /* from here on, work-items may take turns to change what all of them read */
 };
 
 /* An extension of an index that is, in active lanes, nowhere near the ends of its type. */

@@ -109,10 +109,8 @@ static void survey_block(struct survey *survey, const struct block *block, doubl
             survey->array_bytes += size_of(survey->unit, LLVMGetAllocatedType(instruction));
         survey->has_rows |=
             (primitive == PRIMITIVE_GLOBAL_ID || primitive == PRIMITIVE_LOCAL_ID) && dimension_of(instruction) == 1;
-        bool exchanges =
-            opcode_of(instruction) == LLVMAtomicCmpXchg ||
-            (opcode_of(instruction) == LLVMAtomicRMW && LLVMGetAtomicRMWBinOp(instruction) == LLVMAtomicRMWBinOpXchg);
-        survey->waits_on_atomics |= exchanges && block->loop && survey->shapes.blocks[block->loop->last].divergent;
+        survey->waits_on_atomics |=
+            is_exchange(instruction) && block->loop && survey->shapes.blocks[block->loop->last].divergent;
     }
     /* A work-item on its own mispredicts branches on data. Lanes idle in a loop until the last has left it. */
     scalar += flow->divergent && !is_latch(block) && !block->loop ? 2 : 0;
