@@ -55,12 +55,19 @@ static unsigned fitting(unsigned limit, uint64_t size)
     return size ? (unsigned)min_u64(limit, size & -size) : limit;
 }
 
+/* 0 if it is not known. */
+static uint64_t row_length(const struct unit *unit, const struct plan *plan)
+{
+    const uint32_t *local = unit->variant->local_size;
+    return plan->one_row ? (uint64_t)local[0] * local[1] * local[2] : local[0];
+}
+
 static struct tile arrange_parts(const struct survey *survey, const struct plan *plan, unsigned parts,
                                  unsigned wanted_rows)
 {
     const uint32_t *local = survey->unit->variant->local_size;
     unsigned lanes = plan->general.lanes;
-    uint64_t row = plan->one_row ? (uint64_t)local[0] * local[1] * local[2] : local[0];
+    uint64_t row = row_length(survey->unit, plan);
     unsigned most_rows = survey->has_rows && !plan->one_row ? fitting(parts, local[1]) : 1;
     unsigned rows = (unsigned)min_u64(wanted_rows, most_rows), vectors = parts / rows;
     /* A long row can afford a remainder. */
@@ -113,6 +120,13 @@ static unsigned choose_fixed_width(struct plan *plan, const struct survey *surve
     /* Regions cost each work-item something, and much of the code between barriers runs for few of them. */
     double ratio = survey->vector_cost / (survey->scalar_cost * survey->shapes.tile.lanes + 1);
     ratio /= uses_primitive(unit, PRIMITIVE_BARRIER) ? 2 : 1;
+    uint64_t row = row_length(unit, plan);
+    if (row == 1) {
+        plan->reason = "a group has no more";
+        return 1;
+    }
+    if (row)
+        ratio *= (double)round_up(row, survey->shapes.tile.lanes) / (double)row;
     plan->has_second_choice = ratio > 0.3 && ratio < 3;
     if ((ratio > 1) == unit->variant->second_choice)
         return 0;
