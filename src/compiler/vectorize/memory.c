@@ -1,22 +1,8 @@
 /* Loads and stores. Lanes whose addresses lie close together share a window of whole vectors, and shuffles do the
  * rest; others are gathered or scattered. An inactive lane touches nothing outside the arena. */
-#include "compiler/vectorize/widener.h"
+#include "compiler/vectorize/access.h"
 
 enum { CACHE_LINE = 64 };
-
-/* One part of a load or a store. */
-struct access {
-    const struct widener *w;
-    struct unit *unit;
-    LLVMValueRef instruction, address;
-    bool stores, streams;
-    LLVMTypeRef type, element;
-    unsigned lanes, components, part;
-    int64_t element_size;
-    LLVMValueRef mask;
-    /* Whatever lies around the lanes' addresses may be read, and written back. */
-    bool has_slack;
-};
 
 /* The elements from the lowest that a part touches to the highest. */
 struct window {
@@ -44,13 +30,6 @@ LLVMValueRef address_if_row_is_active(const struct widener *w, LLVMValueRef addr
         return address;
     LLVMValueRef active = build_any(w->unit, w->mask + (size_t)row * w->tile.vectors, w->tile.vectors);
     return build_select(w->unit, active, address, dummy_address(w, LLVMTypeOf(address)));
-}
-
-static const int64_t *part_offsets(const struct access *access, LLVMValueRef value)
-{
-    static const int64_t zeros[MAX_TILE_LANES];
-    const int64_t *offsets = shape_of(&access->w->shapes, value)->offsets;
-    return (offsets ? offsets : zeros) + (size_t)(access->part % access->w->tile.vectors) * access->lanes;
 }
 
 static bool find_window(const struct access *access, struct window *window)
@@ -121,15 +100,6 @@ static void load_window(const struct access *access, const struct window *window
     }
 }
 
-/* All components of the stored value, one after the other. */
-static LLVMValueRef stored_components(const struct access *access)
-{
-    LLVMValueRef *vectors = NEW(LLVMValueRef, access->components);
-    for (unsigned component = 0; component < access->components; component++)
-        vectors[component] = vector_of(access->w, LLVMGetOperand(access->instruction, 0), access->part, component);
-    return build_concatenation(access->unit, vectors, access->components);
-}
-
 enum store_kind { STORE_PLAIN, STORE_MASKED, STORE_BLENDED };
 
 static void store_window(const struct access *access, const struct window *window, LLVMValueRef base,
@@ -150,158 +120,6 @@ static void store_window(const struct access *access, const struct window *windo
             add_tag(access->unit, store, TAG_STREAMING);
         }
     }
-}
-
-/* The 32-bit index of an address that `narrow_addresses` wrote, or NULL. */
-static LLVMValueRef narrow_index(const struct access *access)
-{
-    LLVMValueRef address = access->address;
-    if (opcode_of(address) != LLVMGetElementPtr || input_count(address) != 2 ||
-        !is_flat(shape_of(&access->w->shapes, LLVMGetOperand(address, 0))) ||
-        !has_tag(access->unit, LLVMGetOperand(address, 1), TAG_SMALL_INDEX))
-        return NULL;
-    return LLVMGetOperand(LLVMGetOperand(address, 1), 0);
-}
-
-/* The address for one such index or a vector of them. Code generation needs to see it next to a gather. */
-static LLVMValueRef indexed_address(const struct access *access, LLVMValueRef index)
-{
-    struct unit *unit = access->unit;
-    LLVMValueRef base = base_of(access->w, LLVMGetOperand(access->address, 0), access->part / access->w->tile.vectors);
-    index = build_resize(unit, index, is_vector(LLVMTypeOf(index)) ? lanes_of(access->w, unit->i64) : unit->i64);
-    return LLVMBuildGEP2(unit->builder, LLVMGetGEPSourceElementType(access->address), base, &index, 1, "");
-}
-
-static LLVMValueRef address_vector(const struct access *access)
-{
-    LLVMValueRef index = narrow_index(access);
-    return index ? indexed_address(access, vector_of(access->w, index, access->part, 0))
-                 : vector_of(access->w, access->address, access->part, 0);
-}
-
-static bool is_buffer(const struct widener *w, LLVMValueRef pointer)
-{
-    return LLVMIsAGlobalVariable(pointer) ||
-           (LLVMIsAArgument(pointer) && w->unit->variant->small && !is_separate(w->shapes.function));
-}
-
-static void lane_addresses(const struct access *access, LLVMValueRef *addresses)
-{
-    const struct widener *w = access->w;
-    struct unit *unit = access->unit;
-    bool masked = access->mask && (access->stores || !access->has_slack);
-    if (!masked && shape_of(&w->shapes, access->address)->form == FORM_AFFINE) {
-        LLVMValueRef base = base_of(w, access->address, access->part / w->tile.vectors);
-        for (unsigned lane = 0; lane < access->lanes; lane++)
-            addresses[lane] = build_constant_offset(unit, base, part_offsets(access, access->address)[lane]);
-        return;
-    }
-    LLVMValueRef index = narrow_index(access);
-    /* Some lane reads from the buffer, so its start can be read too. */
-    if (masked && index && (access->stores || !is_buffer(w, LLVMGetOperand(access->address, 0))))
-        index = NULL;
-    LLVMValueRef all = index ? vector_of(w, index, access->part, 0) : address_vector(access);
-    if (masked && index)
-        all = build_select(unit, access->mask, all, LLVMConstNull(LLVMTypeOf(all)));
-    else if (masked)
-        all = build_select(unit, access->mask, all,
-                           build_splat(unit, dummy_address(w, LLVMTypeOf(access->address)), access->lanes));
-    for (unsigned lane = 0; lane < access->lanes; lane++)
-        addresses[lane] = index ? indexed_address(access, build_lane(unit, all, lane)) : build_lane(unit, all, lane);
-}
-
-static bool has_masked_instructions(const struct access *access)
-{
-    const struct cpu_traits *cpu = &access->unit->cpu;
-    return cpu->mask_registers || (cpu->masked_memory && access->element_size >= 4);
-}
-
-static bool suits_hardware_gather(const struct access *access)
-{
-    return access->components == 1 && access->element_size >= 4 && has_masked_instructions(access) &&
-           LLVMGetAlignment(access->instruction) >= access->element_size &&
-           (access->mask || shape_of(&access->w->shapes, access->address)->form != FORM_AFFINE);
-}
-
-/* Vectors of four words move one lane at a time, with a transposition that stays within 128-bit blocks. */
-static bool moves_quads(const struct access *access)
-{
-    return access->element_size == 4 && (access->components == 4 || (access->components == 3 && !access->stores));
-}
-
-static void split_quads(const struct access *access, const LLVMValueRef *quads, LLVMValueRef *results)
-{
-    LLVMValueRef rows[4];
-    for (unsigned row = 0; row < 4; row++) {
-        LLVMValueRef blocks[MAX_TILE_LANES / 4] = {0};
-        for (unsigned lane = row; lane < access->lanes; lane += 4)
-            blocks[lane / 4] = build_slice(access->unit, quads[lane], 0, 1, 4);
-        rows[row] = build_concatenation(access->unit, blocks, access->lanes / 4);
-    }
-    build_transposition(access->unit, rows);
-    for (unsigned component = 0; component < access->components; component++)
-        results[component] = rows[component];
-}
-
-static void gather(const struct access *access, LLVMValueRef *results)
-{
-    struct unit *unit = access->unit;
-    if (suits_hardware_gather(access)) {
-        results[0] = ir_build_vector_load(unit->builder, lanes_of(access->w, access->element), address_vector(access),
-                                          access->mask);
-        return;
-    }
-    LLVMValueRef values[MAX_TILE_LANES];
-    lane_addresses(access, values);
-    for (unsigned lane = 0; lane < access->lanes; lane++)
-        values[lane] = ir_build_vector_load(unit->builder, access->type, values[lane], NULL);
-    if (moves_quads(access)) {
-        split_quads(access, values, results);
-        return;
-    }
-    if (is_vector(access->type)) {
-        LLVMValueRef all = build_concatenation(unit, values, access->lanes);
-        for (unsigned component = 0; component < access->components; component++)
-            results[component] = build_slice(unit, all, component, access->components, access->lanes);
-        return;
-    }
-    results[0] = LLVMGetPoison(lanes_of(access->w, access->element));
-    for (unsigned lane = 0; lane < access->lanes; lane++)
-        results[0] = build_insert_component(unit, results[0], values[lane], lane);
-}
-
-static void scatter(const struct access *access)
-{
-    struct unit *unit = access->unit;
-    LLVMValueRef all = stored_components(access), addresses[MAX_TILE_LANES];
-    if (unit->cpu.mask_registers && suits_hardware_gather(access)) {
-        ir_build_vector_store(unit->builder, all, address_vector(access), access->mask);
-        return;
-    }
-    lane_addresses(access, addresses);
-    if (moves_quads(access)) {
-        LLVMValueRef rows[4];
-        for (unsigned component = 0; component < 4; component++)
-            rows[component] = vector_of(access->w, LLVMGetOperand(access->instruction, 0), access->part, component);
-        build_transposition(unit, rows);
-        for (unsigned lane = 0; lane < access->lanes; lane++)
-            ir_build_vector_store(unit->builder, build_slice(unit, rows[lane % 4], lane / 4 * 4, 1, 4), addresses[lane],
-                                  NULL);
-        return;
-    }
-    for (unsigned lane = 0; lane < access->lanes; lane++) {
-        LLVMValueRef value = is_vector(access->type) ? build_slice(unit, all, lane, access->lanes, access->components)
-                                                     : build_lane(unit, all, lane);
-        ir_build_vector_store(unit->builder, value, addresses[lane], NULL);
-    }
-}
-
-static void move_lane_by_lane(const struct access *access, LLVMValueRef *results)
-{
-    if (access->stores)
-        scatter(access);
-    else
-        gather(access, results);
 }
 
 /* Ends a choice between two ways to do the access. */
