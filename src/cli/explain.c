@@ -154,7 +154,7 @@ int explain(int count, char **arguments)
     struct request request = {.options = ""};
     struct platform platform;
     int status = parse_request(count, arguments, &request);
-    if (status != STATUS_SUCCESS)
+    if (status != STATUS_SUCCESS || !request.path)
         return status;
     struct bytes source = {0};
     int file = open(request.path, O_RDONLY | O_CLOEXEC);

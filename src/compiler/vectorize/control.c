@@ -58,6 +58,28 @@ static struct block *route_to(struct linearizer *l, const struct block *from, st
     return next;
 }
 
+/* Whether the block is one side of a divergent if, only computes, and is too short or too often needed to test for. */
+static bool runs_even_if_empty(const struct linearizer *l, const struct block *block)
+{
+    enum { SHORT_BLOCK = 8 };
+    const struct block *parent = block->parent;
+    if (is_latch(block) || successor_count(block) != 1 || successor_count(parent) != 2 || parent->loop != block->loop ||
+        !shape_of_block(l, parent)->divergent)
+        return false;
+    const struct block *join = successor(l->flow, block, 0);
+    unsigned side = successor(l->flow, parent, 1) == block, length = 0;
+    if (successor(l->flow, parent, side) != block || shape_of_block(l, block)->join || !shape_of_block(l, join)->join ||
+        join->parent != parent)
+        return false;
+    FOR_INSTRUCTIONS (instruction, block->ir) {
+        if (!LLVMIsATerminatorInst(instruction) && (ir_reads_memory(instruction) || !ir_is_speculatable(instruction)))
+            return false;
+        length++;
+    }
+    LLVMValueRef branch = LLVMGetBasicBlockTerminator(parent->ir);
+    return ir_is_rarely_taken(branch, !side) || (length <= SHORT_BLOCK && !ir_is_rarely_taken(branch, side));
+}
+
 static void plan_routes(struct linearizer *l)
 {
     for (unsigned i = 0; i < l->flow->count; i++) {
@@ -66,7 +88,9 @@ static void plan_routes(struct linearizer *l)
         if (is_header(block) && l->w->shapes.blocks[block->loop->last].divergent)
             FOR_LIST (struct block *, exit, block->loop->exits)
                 defer(l, exit, block);
-        if (route->may_be_empty && route->deferred.count)
+        if (route->may_be_empty && route->deferred.count && runs_even_if_empty(l, block))
+            l->routes[successor(l->flow, block, 0)->index].may_be_empty = true;
+        else if (route->may_be_empty && route->deferred.count)
             route->skip = route_to(l, block, NULL, NULL);
         if (is_latch(block))
             route->next[0] = block->loop->header;

@@ -69,11 +69,11 @@ static struct tile arrange_parts(const struct survey *survey, const struct plan 
     unsigned lanes = plan->general.lanes;
     uint64_t row = row_length(survey->unit, plan);
     unsigned most_rows = survey->has_rows && !plan->one_row ? fitting(parts, local[1]) : 1;
-    unsigned rows = (unsigned)min_u64(wanted_rows, most_rows), vectors = parts / rows;
+    unsigned vectors = (unsigned)divide_up(parts, max_u64(1, min_u64(wanted_rows, most_rows)));
     /* A long row can afford a remainder. */
     if (row && row < 4 * (uint64_t)lanes * vectors)
         vectors = fitting(vectors, max_u64(1, row / lanes));
-    return (struct tile){lanes, vectors, (unsigned)min_u64(parts / vectors, most_rows)};
+    return (struct tile){lanes, vectors, (unsigned)min_u64(divide_up(parts, max_u64(1, vectors)), most_rows)};
 }
 
 static void plan_fast_version(struct plan *plan, const struct survey *survey)
