@@ -59,7 +59,9 @@ def check_clamped_and_periodic_indices():
     kernel, data, i = program.k, random_ints(500), np.arange(500)
     for shift in (0, 499, 123):
         places = [(i - 37).clip(0, 459), (i + shift) % 500, (i + 5) & 63, i // 50, (i + 250) % 256, 499 - i]
-        expected = sum(weight * data[at] for weight, at in zip([1, 2, 3, 5, 7, 11, 13], [*places, (i ^ 5) % 500]))
+        expected = sum(
+            weight * data[at] for weight, at in zip([1, 2, 3, 5, 7, 11, 13], [*places, (i ^ 5) % 500], strict=False)
+        )
         assert_array_equal(launch(kernel, (500,), None, unset(500), data, 500, np.uint32(shift)), expected)
 
 
@@ -111,7 +113,7 @@ def check_narrow_groups():
         }""").k
     z, y, x = np.indices((4, 8, 6))
     for local in [(1, 8, 4), (2, 4, 2), (3, 4, 4)]:
-        mirrored = [at // size * size + size - 1 - at % size for at, size in zip((x, y, z), local)]
+        mirrored = [at // size * size + size - 1 - at % size for at, size in zip((x, y, z), local, strict=False)]
         expected = mirrored[0] + 10 * mirrored[1] + 100 * mirrored[2]
         assert_array_equal(launch(kernel, (6, 8, 4), local, unset(4, 8, 6)), expected)
 
@@ -131,7 +133,9 @@ def check_buffers_that_overlap_only_later():
 
 
 def call_a_tree_too_large_to_inline():
-    levels = [f"uint f{n}(uint x) {{ return x & 1 ? f{n - 1}(x * 3 + 1) : f{n - 1}(x / 2) + {n}; }}" for n in range(1, 19)]
+    levels = [
+        f"uint f{n}(uint x) {{ return x & 1 ? f{n - 1}(x * 3 + 1) : f{n - 1}(x / 2) + {n}; }}" for n in range(1, 19)
+    ]
     source = "uint f0(uint x) { return x; }" + "".join(levels)
     source += "kernel void k(global uint *out) { out[get_global_id(0)] = f18(get_global_id(0)); }"
 
