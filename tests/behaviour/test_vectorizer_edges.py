@@ -194,3 +194,19 @@ def test_what_is_read_under_a_lock_is_not_uniform():
 
 def test_a_lock_is_noticed_in_a_function_that_forbids_inlining():
     check_lock("__attribute__((noinline))")
+
+
+def test_a_long_chain_of_barriers_runs_in_order():
+    configure(hot="never")
+    step = "ring[i] = v; barrier(CLK_LOCAL_MEM_FENCE); v += ring[(i + 1) % 10]; barrier(CLK_LOCAL_MEM_FENCE);"
+    program = build(f"""kernel void k(global int *out, int rounds) {{
+        local int ring[10];
+        int i = get_local_id(0), v = i;
+        if (i >= 10) return;
+        for (int round = 0; round < rounds; round++) {{ {step * 9} }}
+        out[get_global_id(0)] = v;
+    }}""")
+    ring = np.arange(10)
+    for _ in range(18):
+        ring += np.roll(ring, -1)
+    assert_array_equal(launch(program.k, (24,), (12,), unset(24), 2), 2 * [*ring, -1, -1])

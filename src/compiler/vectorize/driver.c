@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 enum { ENTRY_LAUNCH, ENTRY_ARENA, ENTRY_FIRST, ENTRY_COUNT };
+enum { MOST_CHAINED_REGIONS = 16 };
 
 struct driver {
     struct vectorizer *vectorizer;
@@ -240,6 +241,22 @@ static void run_region(const struct driver *d, const struct region *region)
     end_loop(unit, z, 1, d->size[2]);
 }
 
+/* LLVM studies each loop in the light of all the loops that come before it, which takes far too long with hundreds of
+ * regions in a row. So those go through one switch, on a value that LLVM cannot follow. */
+static LLVMBasicBlockRef build_dispatcher(const struct driver *d, LLVMBasicBlockRef *starts, LLVMBasicBlockRef end)
+{
+    struct unit *unit = d->unit;
+    unsigned count = d->vectorizer->region_count;
+    LLVMBasicBlockRef dispatcher = new_block(unit, "dispatch");
+    LLVMPositionBuilderAtEnd(d->builder, dispatcher);
+    LLVMValueRef number = load_at(d, unit->i32, d->new_state, STATE_NEXT_REGION);
+    LLVMSetVolatile(number, true);
+    LLVMValueRef choice = LLVMBuildSwitch(d->builder, number, end, count);
+    for (unsigned i = 1; i < count; i++)
+        LLVMAddCase(choice, integer(unit->i32, i), starts[i]);
+    return dispatcher;
+}
+
 static void run_regions(const struct driver *d)
 {
     struct unit *unit = d->unit;
@@ -249,10 +266,16 @@ static void run_regions(const struct driver *d)
         starts[i] = new_block(unit, "region");
     clear_new_state_word(d, STATE_SOME_RETURNED);
     LLVMBuildBr(d->builder, starts[0]);
+    bool is_long = vectorizer->region_count > MOST_CHAINED_REGIONS && !unit->variant->local_size[0];
+    LLVMBasicBlockRef dispatcher = is_long ? build_dispatcher(d, starts, end) : NULL;
     for (unsigned i = 0; i < vectorizer->region_count; i++) {
         const struct region *region = &vectorizer->regions[i];
         LLVMPositionBuilderAtEnd(d->builder, starts[i]);
         run_region(d, region);
+        if (dispatcher) {
+            LLVMBuildBr(d->builder, dispatcher);
+            continue;
+        }
         LLVMValueRef choice = LLVMBuildSwitch(d->builder, load_at(d, unit->i32, d->new_state, STATE_NEXT_REGION), end,
                                               region->next.count);
         FOR_LIST (const struct region *, next, region->next) {
