@@ -220,6 +220,18 @@ def test_work_items_of_one_group_can_share_a_spin_lock():
     assert_array_equal(launch(program.k, (256,), (64,), np.zeros(1, np.int32), np.zeros(1, np.int32)), [256])
 
 
+@pytest.mark.isolated
+def test_work_items_of_one_group_can_share_a_ticket_lock():
+    program = build("""
+        kernel void k(volatile global int *order, volatile global int *tickets) {
+            int ticket = atomic_inc(tickets);
+            while (tickets[1] != ticket) {}
+            order[ticket] = ticket;
+            atomic_inc(tickets + 1);
+        }""")
+    assert_array_equal(launch(program.k, (64,), (64,), unset(64), np.zeros(2, np.int32)), np.arange(64))
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         globals()[name]()

@@ -14,10 +14,11 @@ static bool arena_is_small(const struct vectorizer *vectorizer)
 }
 
 /* A pointer argument, or the address in an image argument. */
-static bool is_memory_argument(const struct unit *unit, LLVMValueRef object)
+static bool is_memory_argument(const struct shapes *shapes, LLVMValueRef object)
 {
+    const struct unit *unit = shapes->unit;
     for (unsigned i = 0; opcode_of(object) == LLVMLoad && i < unit->info->argument_count; i++)
-        if (unit->info->arguments[i].kind == ARGUMENT_IMAGE && address_of(object) == LLVMGetParam(unit->kernel, i))
+        if (unit->info->arguments[i].kind == ARGUMENT_IMAGE && address_of(object) == LLVMGetParam(shapes->function, i))
             return true;
     return LLVMIsAArgument(object) != NULL;
 }
@@ -34,7 +35,7 @@ static bool is_in_small_object(const struct vectorizer *vectorizer, const struct
     bool in_kernel = !is_separate(shapes->function);
     for (unsigned i = 0; i < count; i++)
         if (!LLVMIsAGlobalVariable(objects[i]) &&
-            !(in_kernel && vectorizer->unit->variant->small && is_memory_argument(vectorizer->unit, objects[i])))
+            !(in_kernel && vectorizer->unit->variant->small && is_memory_argument(shapes, objects[i])))
             return false;
     return count > 0;
 }

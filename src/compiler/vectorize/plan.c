@@ -114,7 +114,7 @@ static unsigned choose_fixed_width(struct plan *plan, const struct survey *surve
     }
     /* In lock-step, a work-item that spins on a lock would keep its holder from going on. */
     if (survey->waits_on_atomics) {
-        plan->reason = "a loop waits on an atomic exchange";
+        plan->reason = "a loop waits on an atomic operation";
         return 1;
     }
     /* Regions cost each work-item something, and much of the code between barriers runs for few of them. */

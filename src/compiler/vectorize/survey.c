@@ -93,6 +93,17 @@ static bool is_rare(const struct block *block)
     return false;
 }
 
+/* Whether the loop does little but read one atomic or volatile place, as the wait for a ticket lock does. */
+static bool polls_memory(const struct survey *survey, const struct loop *loop, LLVMValueRef access)
+{
+    LLVMValueRef address = address_of(access);
+    if (!loop || !address || is_plain_access(access) || !LLVMGetFirstUse(access) ||
+        loop->last - loop->header->index > 2)
+        return false;
+    return !LLVMIsAInstruction(address) ||
+           !loop_holds(loop, flow_block(&survey->shapes.flow, LLVMGetInstructionParent(address)));
+}
+
 static void survey_block(struct survey *survey, const struct block *block, double weight)
 {
     const struct block_shape *flow = &survey->shapes.blocks[block->index];
@@ -109,8 +120,8 @@ static void survey_block(struct survey *survey, const struct block *block, doubl
             survey->array_bytes += size_of(survey->unit, LLVMGetAllocatedType(instruction));
         survey->has_rows |=
             (primitive == PRIMITIVE_GLOBAL_ID || primitive == PRIMITIVE_LOCAL_ID) && dimension_of(instruction) == 1;
-        survey->waits_on_atomics |=
-            is_exchange(instruction) && block->loop && survey->shapes.blocks[block->loop->last].divergent;
+        survey->waits_on_atomics |= (is_exchange(instruction) || polls_memory(survey, block->loop, instruction)) &&
+                                    block->loop && survey->shapes.blocks[block->loop->last].divergent;
     }
     /* A work-item on its own mispredicts branches on data. Lanes idle in a loop until the last has left it. */
     scalar += flow->divergent && !is_latch(block) && !block->loop ? 2 : 0;
