@@ -42,7 +42,8 @@ static unsigned choose_parts(const struct survey *survey, struct main_loop main,
         parts = min_u64(max_u64((unit->cpu.vector_registers - SPARE_REGISTERS) / carried, 1), main.divergent ? 4 : 8);
         parts = min_u64(parts, (uint64_t)wanted);
     } else if (survey->vector_instructions > 60 && !uses_primitive(unit, PRIMITIVE_BARRIER)) {
-        parts = 2;
+        /* Polynomials are long chains of slow operations on few values. */
+        parts = survey->real_cost > 0.7 * survey->vector_cost ? 4 : 2;
     }
     parts = min_u64(parts, TILE_CODE_BUDGET / max_u64(1, survey->vector_instructions));
     parts = min_u64(parts, TILE_ARRAY_BUDGET / max_u64(1, survey->array_bytes * lanes));

@@ -107,12 +107,13 @@ static bool polls_memory(const struct survey *survey, const struct loop *loop, L
 static void survey_block(struct survey *survey, const struct block *block, double weight)
 {
     const struct block_shape *flow = &survey->shapes.blocks[block->index];
-    double scalar = 0, vector = 0, wide = 0;
+    double scalar = 0, vector = 0, wide = 0, real = 0;
     FOR_INSTRUCTIONS (instruction, block->ir) {
         enum primitive primitive = primitive_of(instruction);
         double cost = vector_cost(survey, instruction, block);
         scalar += scalar_cost(survey->unit, instruction);
         vector += cost;
+        real += LLVMCanValueUseFastMathFlags(instruction) ? cost : 0;
         wide += LLVMGetTypeKind(scalar_type(accessed_type(instruction))) == LLVMDoubleTypeKind ? cost : 0;
         if (shape_of(&survey->shapes, instruction)->form != FORM_AFFINE)
             survey->vector_instructions += (uint64_t)cost;
@@ -129,6 +130,7 @@ static void survey_block(struct survey *survey, const struct block *block, doubl
     survey->scalar_cost += weight * scalar;
     survey->vector_cost += weight * vector;
     survey->wide_cost += weight * wide;
+    survey->real_cost += weight * real;
     if (block->loop)
         survey->loop_cost[block->loop->header->index] += weight * vector;
 }

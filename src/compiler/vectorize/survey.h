@@ -9,6 +9,7 @@ struct survey {
     struct shapes shapes;
     double scalar_cost, vector_cost; /* for one work-item, and for one vector */
     double wide_cost;                /* the share of the vectors' cost that is on 64-bit floats */
+    double real_cost;                /* and on floats of any size */
     double *loop_cost;               /* by header, of the loop's own blocks */
     uint64_t vector_instructions, array_bytes;
     bool has_rows, has_gathers, has_lane_loops, waits_on_atomics;
