@@ -34,7 +34,7 @@ def run_commands(queue: cl.CommandQueue, _: str, count: int) -> None:
     data, gate = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 1024), cl.UserEvent(queue.context)
     cl.enqueue_marker(queue, wait_for=[gate])
     for i in range(count):
-        cl.enqueue_fill_buffer(queue, data, np.int32(i), 0, 1024)
+        cl.enqueue_fill_buffer(queue, data, np.array([i], np.int32), 0, 1024)
     gate.set_status(cl.command_execution_status.COMPLETE)
 
 
@@ -67,7 +67,7 @@ def main() -> None:
         commands = [[sys.executable, __file__, kind, str(size)] for size in (count, 10 * count)]
         small, large = (np.array(subprocess.check_output(c, env=environment).split(), float) for c in commands)
         seconds, memory = large / small
-        print(f"{kind:12}{count:7} -> {10 * count:7}: {large[0]:6.2f} s, {seconds:5.1f}x the time, {memory:4.1f}x the memory")
+        print(f"{kind:12}{10 * count:7}: {large[0]:6.2f} s, {seconds:5.1f}x the time, {memory:4.1f}x the memory")
 
 
 if __name__ == "__main__":

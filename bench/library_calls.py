@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time CLBlast's and PyOpenCL's own kernels on the first device, and check their results. Run by programs.py.
+"""Time CLBlast's and PyOpenCL's own kernels on the first device, and check their results.
 
 Prints one "name value" line per figure. A first call's time is mostly the build.
 """
@@ -58,10 +58,11 @@ def time_algorithms(queue: cl.CommandQueue) -> None:
     measure(queue, "reduction", lambda: cla.sum(data))
     assert cla.sum(data).get() == keys.sum(dtype=np.int32)
 
-    sums, kernels = cla.empty_like(data), []
+    sums = cla.empty_like(data)
+    kernels: list[InclusiveScanKernel] = []
 
     def scan() -> None:
-        kernels[:] = kernels or [InclusiveScanKernel(queue.context, np.int32, "a+b", neutral="0")]
+        kernels[:] = kernels or [InclusiveScanKernel(queue.context, keys.dtype, "a+b", neutral="0")]
         kernels[0](data, sums)
 
     measure(queue, "scan", scan)
