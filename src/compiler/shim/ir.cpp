@@ -81,6 +81,15 @@ void ir_request_unrolling(LLVMBasicBlockRef latch, bool fully)
     branch->setMetadata(LLVMContext::MD_loop, makePostTransformationMetadata(context, old, {}, {wish}));
 }
 
+void ir_align_inner_loops(LLVMValueRef function, unsigned bytes)
+{
+    DominatorTree dominators(*unwrap<Function>(function));
+    LoopInfo loops(dominators);
+    for (Loop *loop : loops.getLoopsInPreorder())
+        if (loop->isInnermost())
+            addStringMetadataToLoop(loop, "llvm.loop.align", bytes);
+}
+
 LLVMValueRef ir_clone_from(LLVMBasicBlockRef start)
 {
     Function &source = *unwrap(start)->getParent();

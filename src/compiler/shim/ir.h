@@ -22,6 +22,7 @@ unsigned ir_describe_blocks(LLVMValueRef function, bool count_trips, struct ir_b
 void ir_canonicalize_loops(LLVMValueRef function);
 /* Asks the unroller to unroll the loop with this header fully, or not at all, unless the source has a pragma. */
 void ir_request_unrolling(LLVMBasicBlockRef latch, bool fully);
+void ir_align_inner_loops(LLVMValueRef function, unsigned bytes);
 
 /* A new function with copies of the blocks that `start` reaches, and of the entry block's allocas. */
 LLVMValueRef ir_clone_from(LLVMBasicBlockRef start);

@@ -94,6 +94,14 @@ static void pin_byte_rotations(struct unit *unit)
     }
 }
 
+/* A short loop that straddles two cache lines takes twice as long to fetch. */
+static void align_loops(struct unit *unit)
+{
+    FOR_FUNCTIONS (function, unit)
+        if (!LLVMIsDeclaration(function))
+            ir_align_inner_loops(function, 32);
+}
+
 static void emit_object(struct unit *unit, struct bytes *object)
 {
     char *message = NULL;
@@ -139,6 +147,8 @@ static void compile(struct unit *unit, struct bytes *object)
         STEP("masks", widen_masks(unit));
         STEP("rotations", pin_byte_rotations(unit));
     }
+    if (unit->variant->hot)
+        STEP("align", align_loops(unit));
     STEP("half", define_half_conversions(unit));
     emit_object(unit, object);
 }
