@@ -118,6 +118,23 @@ def check_narrow_groups():
         assert_array_equal(launch(kernel, (6, 8, 4), local, unset(4, 8, 6)), expected)
 
 
+def check_a_sub_group_meets_again_after_an_uneven_loop_with_barriers():
+    source = """
+        kernel __attribute__((intel_reqd_sub_group_size(8))) void k(global int *out, int rounds) {
+            int sum = 0, lane = get_sub_group_local_id();
+            for (int round = 0; round < rounds; round++) {
+                for (int i = 0; i < 3 + lane; i++) {
+                    if (i < 3) barrier(CLK_LOCAL_MEM_FENCE);
+                    sum += i;
+                }
+                sum += 1000 * sub_group_reduce_add(lane + round);
+            }
+            out[get_global_id(0)] = sum;
+        }"""
+    expected = [3 * sum(range(3 + lane)) + 1000 * (3 * 28 + 8 * 3) for lane in range(8)]
+    assert_array_equal(launch(build(source, "-cl-std=CL3.0").k, (32,), (16,), unset(32), 3), expected * 4)
+
+
 def check_buffers_that_overlap_only_later():
     kernel = build("""
         kernel void k(global int *to, global const int *from) {

@@ -338,10 +338,10 @@ static void find_exits(struct vectorizer *vectorizer, struct region *region)
         LLVMInstructionEraseFromParent(marks.items[i]);
 }
 
-static void extract_region(struct vectorizer *vectorizer, struct region *region, LLVMBasicBlockRef start)
+static void extract_region(struct vectorizer *vectorizer, struct region *region, LLVMValueRef function)
 {
     struct unit *unit = vectorizer->unit;
-    region->function = ir_clone_from(start);
+    region->function = function;
     find_exits(vectorizer, region);
     run_passes(unit, region->function, "mem2reg,early-cse");
     struct list all = instructions_of(region->function);
@@ -349,6 +349,15 @@ static void extract_region(struct vectorizer *vectorizer, struct region *region,
         if (saves_unchanged_value(unit, store))
             LLVMInstructionEraseFromParent(store);
     run_passes(unit, region->function, "adce,simplifycfg<no-speculate-blocks>");
+}
+
+static LLVMValueRef clone_region(const struct cutter *cutter, const struct barrier *barrier)
+{
+    struct unit *unit = cutter->unit;
+    const struct block *block = flow_block(&cutter->shapes.flow, barrier->block);
+    if (unit->info->sub_group_size && block->loop && cutter->shapes.blocks[block->index].masked)
+        return clone_through_loops(unit, block->loop, barrier->resume);
+    return ir_clone_from(barrier->resume);
 }
 
 void cut_regions(struct vectorizer *vectorizer)
@@ -378,8 +387,8 @@ void cut_regions(struct vectorizer *vectorizer)
     FOR_LIST (struct barrier *, barrier, cutter.barriers)
         cut_at(&cutter, barrier, barrier_index + 1);
 
-    extract_region(vectorizer, &vectorizer->regions[0], LLVMGetEntryBasicBlock(unit->kernel));
+    extract_region(vectorizer, &vectorizer->regions[0], ir_clone_from(LLVMGetEntryBasicBlock(unit->kernel)));
     FOR_LIST (struct barrier *, barrier, cutter.barriers)
-        extract_region(vectorizer, &vectorizer->regions[barrier_index + 1], barrier->resume);
+        extract_region(vectorizer, &vectorizer->regions[barrier_index + 1], clone_region(&cutter, barrier));
     run_passes(unit, unit->kernel, "unreachableblockelim");
 }

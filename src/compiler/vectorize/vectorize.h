@@ -70,6 +70,9 @@ bool swap_sweeping_loop(struct unit *unit, const struct shapes *shapes);
 /* For regions: keeps the counters of loops with barriers affine, and out of the work-items' slots. */
 void separate_counters(struct unit *unit);
 
+/* For regions: a copy of the kernel from `resume` on, which keeps the loops around that, from `loop` outwards. */
+LLVMValueRef clone_through_loops(struct unit *unit, const struct loop *loop, LLVMBasicBlockRef resume);
+
 /* For the user who asked for an explanation: a remark on an instruction, and a string with all of them. */
 void note_instruction(struct vectorizer *vectorizer, LLVMValueRef instruction, const char *text);
 LLVMValueRef build_explanation(struct vectorizer *vectorizer);
