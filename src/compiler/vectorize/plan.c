@@ -121,6 +121,8 @@ static unsigned choose_fixed_width(struct plan *plan, const struct survey *surve
     /* Regions cost each work-item something, and much of the code between barriers runs for few of them. */
     double ratio = survey->vector_cost / (survey->scalar_cost * survey->shapes.tile.lanes + 1);
     ratio /= uses_primitive(unit, PRIMITIVE_BARRIER) ? 2 : 1;
+    /* Code this long spills. Where the source's own vectors fill the registers already, that eats all the gain. */
+    ratio *= survey->vector_instructions > TILE_CODE_BUDGET ? 1.5 : 1;
     uint64_t row = row_length(unit, plan);
     if (row == 1) {
         plan->reason = "a group has no more";
@@ -131,7 +133,7 @@ static unsigned choose_fixed_width(struct plan *plan, const struct survey *surve
     plan->has_second_choice = ratio > 0.3 && ratio < 3;
     if ((ratio > 1) == unit->variant->second_choice)
         return 0;
-    plan->reason = "gathers, atomics or divergence would cost more than vectors gain";
+    plan->reason = "gathers, atomics, divergence or spills would cost more than vectors gain";
     return 1;
 }
 
