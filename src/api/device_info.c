@@ -2,6 +2,7 @@
 #include "api/api.h"
 #include "core/compiler.h"
 #include "core/program.h"
+#include "formats/answers.h"
 
 struct row {
     cl_device_info name;
@@ -219,6 +220,9 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t pa
 {
     TRY(check_handle(device, OBJECT_DEVICE));
     struct query query = {param_value_size, param_value, param_value_size_ret};
+    struct span fixed;
+    if (answers_find(bytes_span(&device->description.answers), param_name, &fixed))
+        return answer_bytes(query, fixed.data, fixed.size);
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         if (rows[i].name == param_name)
             return answer_row(query, device, &rows[i]);

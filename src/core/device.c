@@ -1,5 +1,6 @@
 /* Finds the devices that WEFT_DEVICES names, and makes sub-devices. */
 #include "core/backend.h"
+#include "formats/answers.h"
 #include "util/log.h"
 #include "util/settings.h"
 
@@ -96,6 +97,11 @@ bool device_has(cl_device_id device, const char *capability)
         if (strcmp(device->description.capabilities[i].name, capability) == 0)
             return true;
     return false;
+}
+
+void device_set_answer(cl_device_id device, cl_device_info name, const void *value, size_t size)
+{
+    answers_add(&device->description.answers, name, (struct span){value, size});
 }
 
 cl_device_id device_root(cl_device_id device)

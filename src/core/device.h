@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/object.h"
+#include "util/bytes.h"
 
 /* Of the platform. */
 #define WEFT_OPENCL_VERSION CL_MAKE_VERSION(3, 1, 0)
@@ -37,10 +38,14 @@ struct device_description {
     cl_device_exec_capabilities execution;
     cl_device_fp_config half_config, single_config, double_config;
     size_t max_group_size, printf_bytes;
+    size_t max_item_sizes[3];                   /* zeros if only `max_group_size` limits them */
+    cl_uint sub_group_size;                     /* 0 if kernels can choose among those of the CPU */
     cl_device_affinity_domain affinity_domains; /* those that it can be split by */
 
     size_t image_2d_size, image_3d_size, image_array_size, image_buffer_size; /* the greatest, in pixels or layers */
     cl_uint image_pitch_alignment, image_base_alignment;                      /* in pixels */
+
+    struct bytes answers; /* see device_set_answer */
 };
 
 struct _cl_device_id {
@@ -67,6 +72,8 @@ void platform_set_dispatch_data(void *dispatch_data);
 cl_uint platform_devices(const cl_device_id **devices);
 
 bool device_has(cl_device_id device, const char *capability);
+/* During discovery: fixes what clGetDeviceInfo says to a query, whether the API knows that query or not. */
+void device_set_answer(cl_device_id device, cl_device_info name, const void *value, size_t size);
 bool device_can_split(cl_device_id device);
 /* A sub-device of `count` of the parent's compute units, from `first` on. Copies `partition`. */
 cl_int device_split(cl_device_id parent, cl_uint first, cl_uint count, const cl_device_partition_property *partition,
