@@ -1,11 +1,20 @@
 /* What a kind of device gives the core, and what it may ask of it.
  *
  * The hand-over rule: a command is submitted to its device as soon as every unfinished command that it waits for has
- * been submitted to that same device. The device orders those itself, by a stream of its own or by waiting for
- * `start`. It touches a command's host memory only after `start`. */
+ * been submitted to that same device. The device orders those itself, in one of two ways:
+ *
+ *   - It has `start`, and does nothing with a command before that call. The CPU works so.
+ *   - It has no `start`, and runs commands from `submit` on, in a stream of its own. The order of submission is always
+ *     a valid order; `command->awaited` tells a device with several streams what really must come first. It ends each
+ *     command with command_finish, in any order and from any thread, and the core shows the result once all that the
+ *     command waits for has finished. If one of those has failed the core fails the command too, and counts what it
+ *     writes as lost, so the device may either run it or skip it.
+ *
+ * Work must start without `flush`. A device with memory of its own also fills in a domain: see domain.h. */
 #pragma once
 
 #include "core/callbacks.h"
+#include "core/domain.h"
 #include "core/error.h"
 #include "core/executable.h"
 #include "core/kernel.h"
@@ -44,10 +53,11 @@ struct backend {
     cl_int (*explain)(void *loaded_kernel, const struct kernel_launch *geometry, const char **text);
 
     /* Hands a command over, its accesses resolved. Called under the context's graph_lock, in an order that respects
-     * the graph, so it must not block or call the core. */
+     * the graph, so it must not block or call the core, but for command_refuse. Any thread may be the caller, also one
+     * that is inside command_finish. The device may read the command until it has ended it. */
     void (*submit)(cl_device_id device, struct command *command);
-    /* Says that all that a submitted command waits for has finished. If `command->failure` is set, the command must
-     * fail with it. Returns the final status if the command is over, which for brief work it may arrange on the spot
+    /* Optional. Says that all that a submitted command waits for has finished. With `command->failure` set, it must
+     * fail with that. Returns the final status if the command is over, which for brief work it may arrange on the spot
      * if `may_run`. Else it returns CL_SUBMITTED and calls command_finish later, with no further call needed. */
     cl_int (*start)(cl_device_id device, struct command *command, bool may_run);
     /* Optional. Sends off what the device has batched. */
@@ -63,7 +73,13 @@ extern const struct backend *const backends[];
 /* Returns a device whose description and state the caller fills in, or NULL. */
 cl_device_id platform_add_device(const struct backend *backend);
 
-/* Optional, before command_finish: makes the command CL_RUNNING. */
+/* Only within `submit`, on a device without `start`: the device does not take the command, which fails with `status`.
+ * The device does not finish it. */
+void command_refuse(struct command *command, cl_int status);
+/* Optional, before command_finish: makes the command CL_RUNNING. The caller holds no lock. */
 void command_mark_running(struct command *command);
+/* Optional, before command_finish, and of use only if `command->event.profiled`: when the command really ran, on the
+ * scale of clock_nanoseconds. The core keeps an event's times in order, and its duration as given. */
+void command_set_times(struct command *command, uint64_t started, uint64_t ended);
 /* Ends a command with CL_COMPLETE or an error, and starts what waited for it. The caller holds no lock. */
 void command_finish(struct command *command, cl_int status);

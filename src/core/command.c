@@ -1,6 +1,9 @@
 /* Making commands. Each is one allocation: the command, its accesses, then its payload. */
 #include "core/command.h"
 
+#include "core/domain.h"
+#include "formats/image.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -119,4 +122,18 @@ struct command *command_clone(const struct command *command)
     }
     memcpy(clone->payload, command->payload, command->payload_bytes);
     return clone;
+}
+
+void place_in_texels(const struct place *place, struct box box, size_t origin[3], size_t region[3])
+{
+    const struct kernel_image *image = &place->memory->image.argument;
+    size_t texel = texel_size(image->layout), in_slice = place->offset % image->slice_pitch;
+    size_t slice = place->offset / image->slice_pitch;
+    bool layers_are_rows = place->memory->type == CL_MEM_OBJECT_IMAGE1D_ARRAY;
+    origin[0] = in_slice % image->row_pitch / texel;
+    origin[1] = layers_are_rows ? slice : in_slice / image->row_pitch;
+    origin[2] = layers_are_rows ? 0 : slice;
+    region[0] = box.row_bytes / texel;
+    region[1] = box.rows;
+    region[2] = box.slices;
 }

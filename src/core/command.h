@@ -25,14 +25,20 @@ struct access {
     size_t offset, size;
     unsigned mode;
     size_t slot;   /* kernels and native functions: where in the payload the address belongs */
-    char *address; /* of the object's first byte on the device; set at hand-over */
+    char *address; /* of the object's first byte on the device, or its handle there; set at hand-over */
 };
 
-/* Where a box of bytes lies: in `memory`, or at `pointer` if that is NULL. */
+/* Where a box of bytes lies: in `memory`, or at `pointer` if that is NULL. For a device with a domain, the core
+ * rewrites it at hand-over: see domain.h. */
 struct place {
     cl_mem memory;
-    char *pointer;
+    union {
+        char *pointer;
+        void *allocation;
+    };
     size_t offset, row_pitch, slice_pitch;
+    struct domain *domain;
+    bool is_shared; /* `pointer` is into SVM that a domain allocated */
 };
 
 /* The pitches of a place matter only where the box has several rows or slices. */
@@ -52,6 +58,8 @@ struct launch {
 struct edge {
     struct list link;
     struct command *command;
+    cl_event event;      /* NULL once that has finished */
+    struct edge *next;   /* of the same command */
     bool passes_failure; /* it comes from a wait list, not from the order of a queue */
     bool holds_back;     /* it counts in the command's `holding_back` */
 };
@@ -63,6 +71,10 @@ struct command {
         struct {
             struct place to, from; /* a fill has no `from`; its pattern is the payload */
             struct box box;
+            union {
+                cl_uint color[4];       /* of a fill of an image, as the application gave it */
+                cl_map_flags map_flags; /* of a map of SVM */
+            };
         } transfer;
         struct launch launch; /* the payload is the argument block */
         void (*function)(void *payload);
@@ -83,6 +95,12 @@ struct command {
     size_t holding_back; /* of those, the ones that its own device does not hold */
     bool handed_over;
     cl_int failure; /* set if it must not run */
+    cl_int outcome; /* what a device without `start` has said, if `has_outcome` */
+    bool has_outcome;
+    uint64_t device_started, device_ended;
+    /* During `submit`, each edge here whose event is not NULL leads to a command that the same device was given, and
+     * may have ended already. Its `device_state` is as the device left it. */
+    struct edge *awaited;
     struct edge *edges, first_edges[2];
 
     /* The back end's, from hand-over until the command has finished. */
@@ -109,6 +127,11 @@ void command_drop_resources(struct command *command);
 static inline size_t box_extent(struct box box, const struct place *place)
 {
     return (box.slices - 1) * place->slice_pitch + (box.rows - 1) * place->row_pitch + box.row_bytes;
+}
+
+static inline struct command *command_of_event(cl_event event)
+{
+    return CONTAINER_OF(event, struct command, event);
 }
 
 static inline struct box box_of_bytes(size_t size)

@@ -51,7 +51,8 @@ struct device_description {
 struct _cl_device_id {
     struct object object;
     const struct backend *backend;
-    void *state; /* the back end's */
+    void *state;           /* the back end's */
+    struct domain *domain; /* NULL if it works in the host's memory; see domain.h */
     struct device_description description;
     cl_device_id parent; /* NULL but for a sub-device */
     cl_device_partition_property *partition;

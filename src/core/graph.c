@@ -68,7 +68,12 @@ static void add_edge(struct command *command, cl_event event, bool passes_failur
     bool on_same_device = event->queue && event->queue->device == device_of(command) &&
                           CONTAINER_OF(event, struct command, event)->handed_over;
     struct edge *edge = &command->edges[command->unfinished++];
-    *edge = (struct edge){.command = command, .passes_failure = passes_failure, .holds_back = !on_same_device};
+    *edge = (struct edge){.command = command,
+                          .event = event,
+                          .next = command->awaited,
+                          .passes_failure = passes_failure,
+                          .holds_back = !on_same_device};
+    command->awaited = edge;
     command->holding_back += edge->holds_back;
     list_append(&event->dependants, &edge->link);
 }
@@ -112,8 +117,9 @@ static void end_event(cl_event event, cl_int status, struct list *ready)
 {
     event_set_status(event, status);
     for (struct list *link; (link = list_pop(&event->dependants));) {
-        const struct edge *edge = CONTAINER_OF(link, struct edge, link);
+        struct edge *edge = CONTAINER_OF(link, struct edge, link);
         struct command *command = edge->command;
+        edge->event = NULL;
         if (status < CL_COMPLETE && edge->passes_failure)
             command->failure = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
         if (edge->holds_back && --command->holding_back == 0)
@@ -184,6 +190,18 @@ void command_mark_running(struct command *command)
     pthread_mutex_lock(&command->event.context->graph_lock);
     event_set_status(&command->event, CL_RUNNING);
     pthread_mutex_unlock(&command->event.context->graph_lock);
+}
+
+void command_refuse(struct command *command, cl_int status)
+{
+    command->outcome = status;
+    command->has_outcome = true;
+}
+
+void command_set_times(struct command *command, uint64_t started, uint64_t ended)
+{
+    command->device_started = started;
+    command->device_ended = ended;
 }
 
 void command_finish(struct command *command, cl_int status)

@@ -20,6 +20,7 @@ struct _cl_mem {
     char *host;                /* its bytes in the host's memory domain; under CL_MEM_USE_HOST_PTR, the application's */
     struct host_block storage; /* where `host` points into, if the object owns its bytes */
     bool has_device_address;
+    bool is_shared;                /* `host` points into SVM that a domain allocated */
     cl_mem_properties *properties; /* as given; freed with the object */
     size_t property_bytes;
     void *mappings; /* a search tree; like the count, under the context's memory_lock */
