@@ -17,3 +17,20 @@ weft_sources(cli_sources cli)
 add_executable(weft-cli ${cli_sources})
 target_link_libraries(weft-cli PRIVATE weft weft-common)
 set_target_properties(weft-cli PROPERTIES OUTPUT_NAME weft BUILD_RPATH_USE_ORIGIN ON)
+# A command's description leaves out the last fields of its options.
+target_compile_options(weft-cli PRIVATE -Wno-missing-field-initializers)
+
+# The command describes itself: the manual page and the shells' completions, where an installed tree has them.
+function(weft_describe file)
+    set(path ${PROJECT_BINARY_DIR}/share/${file})
+    get_filename_component(folder ${path} DIRECTORY)
+    add_custom_command(TARGET weft-cli POST_BUILD BYPRODUCTS ${path} VERBATIM
+        COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
+        COMMAND weft-cli ${ARGN} > ${path})
+endfunction()
+if(NOT WEFT_SANITIZE AND (NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR))
+    weft_describe(man/man1/weft.1 manual)
+    weft_describe(bash-completion/completions/weft completion bash)
+    weft_describe(zsh/site-functions/_weft completion zsh)
+    weft_describe(fish/vendor_completions.d/weft.fish completion fish)
+endif()

@@ -22,9 +22,9 @@ static void print_device(const cl_icd_dispatch *opencl, cl_uint number, cl_devic
            units == 1 ? "" : "s", floats * 32, (double)memory / (1 << 30), version);
 }
 
-int list_devices(int count, char **arguments)
+static int list_devices(const struct invocation *invocation)
 {
-    (void)count, (void)arguments;
+    (void)invocation;
     struct platform platform;
     int status = open_platform(&platform);
     if (status != STATUS_SUCCESS)
@@ -34,3 +34,13 @@ int list_devices(int count, char **arguments)
     free(platform.devices);
     return STATUS_SUCCESS;
 }
+
+const struct subcommand devices_command = {
+    .name = "devices",
+    .summary = "list the devices that OpenCL programs will see",
+    .description = "Lists the devices of the Weft platform, in the order in which programs see them. WEFT_DEVICES "
+                   "chooses them.",
+    .examples = {{"List the devices", "weft devices"},
+                 {"See what a setting does", "WEFT_DEVICES=cpu WEFT_CPU_THREADS=4 weft devices"}},
+    .run = list_devices,
+};

@@ -6,13 +6,13 @@
 #include "util/file.h"
 
 #include <fcntl.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { LARGEST_SOURCE = 256 << 20 };
+enum { KERNEL, LOCAL_SIZE, OPTIONS };
 
 struct request {
     const char *path, *kernel, *options;
@@ -37,31 +37,6 @@ static bool parse_local_size(const char *text, size_t size[3])
         text = end + 1;
     }
     return false;
-}
-
-static int parse_request(int count, char **arguments, struct request *request)
-{
-    static const struct option known[] = {{"kernel", required_argument, NULL, 'k'},
-                                          {"local-size", required_argument, NULL, 'l'},
-                                          {"options", required_argument, NULL, 'o'},
-                                          {0}};
-    /* getopt expects the command's name first. */
-    count++, arguments--;
-    for (int option; (option = getopt_long(count, arguments, ":", known, NULL)) != -1;) {
-        if (option == 'k')
-            request->kernel = optarg;
-        else if (option == 'o')
-            request->options = optarg;
-        else if (option != 'l')
-            return complain(STATUS_USAGE, "%s \"%s\"; try weft --help",
-                            option == ':' ? "no value for" : "unknown option", arguments[optind - 1]);
-        else if (!parse_local_size(optarg, request->local_size))
-            return complain(STATUS_USAGE, "\"%s\" is no local size; write one like 256 or 16,16", optarg);
-    }
-    if (optind != count - 1)
-        return complain(STATUS_USAGE, "explain takes one file; try weft --help");
-    request->path = arguments[optind];
-    return STATUS_SUCCESS;
 }
 
 /* The file's folder is searched for headers, as a compiler would. */
@@ -149,13 +124,15 @@ static int explain_source(const struct platform *platform, const struct request 
     return status;
 }
 
-int explain(int count, char **arguments)
+static int explain(const struct invocation *invocation)
 {
-    struct request request = {.options = ""};
+    const char *const *values = invocation->values;
+    struct request request = {
+        .path = invocation->operands[0], .kernel = values[KERNEL], .options = values[OPTIONS] ? values[OPTIONS] : ""};
+    if (values[LOCAL_SIZE] && !parse_local_size(values[LOCAL_SIZE], request.local_size))
+        return complain(STATUS_USAGE, "\"%s\" is no local size; write one like 256 or 16,16", values[LOCAL_SIZE]);
     struct platform platform;
-    int status = parse_request(count, arguments, &request);
-    if (status != STATUS_SUCCESS || !request.path)
-        return status;
+    int status;
     struct bytes source = {0};
     int file = open(request.path, O_RDONLY | O_CLOEXEC);
     if (file < 0 || !file_read(file, LARGEST_SOURCE, &source))
@@ -169,3 +146,21 @@ int explain(int count, char **arguments)
     bytes_free(&source);
     return status;
 }
+
+const struct subcommand explain_command = {
+    .name = "explain",
+    .summary = "say how each kernel is vectorised, and which lines hold it back",
+    .description = "Compiles the kernels in a source file for the CPU. Says for each how many work-items run at once, "
+                   "and names the lines whose branches diverge or whose accesses are gathers or scatters.",
+    .operands = "FILE.cl",
+    .operands_in_words = "one file",
+    .least_operands = 1,
+    .most_operands = 1,
+    .options = {[KERNEL] = {"kernel", "NAME", "only this kernel"},
+                [LOCAL_SIZE] = {"local-size", "X[,Y[,Z]]", "the work-group size that it is launched with"},
+                [OPTIONS] = {"options", "TEXT", "build options, such as '-DTILE=16 -cl-std=CL3.0'"}},
+    .examples = {{"Explain every kernel of a file", "weft explain filters.cl"},
+                 {"Explain one as the program builds and launches it",
+                  "weft explain --kernel blur --local-size 16,16 --options -DRADIUS=3 filters.cl"}},
+    .run = explain,
+};

@@ -3,6 +3,8 @@
 
 #include "cli/cli.h"
 
+#include <dlfcn.h>
+#include <limits.h>
 #include <stdlib.h>
 
 int open_platform(struct platform *platform)
@@ -18,4 +20,13 @@ int open_platform(struct platform *platform)
         return STATUS_SUCCESS;
     free(platform->devices);
     return complain(STATUS_FAILURE, "out of memory");
+}
+
+const char *library_path(void)
+{
+    static char path[PATH_MAX];
+    Dl_info found;
+    if (!*path && !(dladdr(dlsym(RTLD_DEFAULT, "clIcdGetPlatformIDsKHR"), &found) && realpath(found.dli_fname, path)))
+        return "libweft.so";
+    return path;
 }

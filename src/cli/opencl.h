@@ -13,3 +13,6 @@ struct platform {
 
 /* Returns an exit status, having complained if it is not success. */
 int open_platform(struct platform *platform);
+
+/* Where the library that this command runs on is. */
+const char *library_path(void);
