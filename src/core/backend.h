@@ -13,6 +13,7 @@
  * Work must start without `flush`. A device with memory of its own also fills in a domain: see domain.h. */
 #pragma once
 
+#include "core/cache.h"
 #include "core/callbacks.h"
 #include "core/domain.h"
 #include "core/error.h"
@@ -72,6 +73,8 @@ extern const struct backend *const backends[];
 
 /* Returns a device whose description and state the caller fills in, or NULL. */
 cl_device_id platform_add_device(const struct backend *backend);
+/* Fills in what follows from Weft's own compiler: the version, the capabilities, floating point, images and printf. */
+void describe_own_features(struct device_description *description);
 
 /* Only within `submit`, on a device without `start`: the device does not take the command, which fails with `status`.
  * The device does not finish it. */

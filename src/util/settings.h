@@ -14,6 +14,7 @@
     X(CPU_THREADS, NULL, 1, 1024, "the number of threads that run kernels") \
     X(CPU_LEVEL, "x86-64|x86-64-v2|x86-64-v3|x86-64-v4", 0, 0, "a ceiling on the instruction set") \
     X(CPU_LANES, "1|4|8|16|32", 0, 0, "the work-items that one step of a kernel runs") \
+    X(CUDA_DRIVER, NULL, 0, 0, "the path of NVIDIA's libcuda.so.1, if the system would not find it") \
     X(HOT, "auto|now|never", 0, 0, "when a kernel is compiled again for its launches' sizes and arguments") \
     X(VECTORIZE, "0|1", 0, 0, "0 runs one work-item at a time") \
     X(LOG, "none|error|info|debug", 0, 0, "what to print on standard error")

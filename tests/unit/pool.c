@@ -1,5 +1,5 @@
 /* The CPU device's thread pool, with more seats than this machine may have cores. */
-#include "devices/cpu/pool.h"
+#include "util/pool.h"
 
 #include "support.h"
 #include "util/thread.h"

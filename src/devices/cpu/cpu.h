@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/backend.h"
-#include "devices/cpu/pool.h"
+#include "util/pool.h"
 
 #include <sched.h>
 

@@ -1,4 +1,4 @@
-/* The threads of one CPU device.
+/* Threads that share out jobs: the launches of a CPU device, or the large transfers of a GPU.
  *
  * A job is a range of units. Each seat of the pool has a contiguous share of it, the same from job to job, which it
  * works through from the front; then it steals from the back of the others.

@@ -1,5 +1,5 @@
 /* See pool.h. */
-#include "devices/cpu/pool.h"
+#include "util/pool.h"
 
 #include "util/arithmetic.h"
 #include "util/thread.h"
@@ -68,7 +68,7 @@ static void rouse(struct pool *pool, struct worker *worker, struct wakes *wakes)
     if (is_awake(worker))
         return;
     if (worker->state == WORKER_UNBORN) {
-        if (!thread_start("weft-cpu", run_worker, worker))
+        if (!thread_start("weft-pool", run_worker, worker))
             return;
         pool->threads++;
     }
