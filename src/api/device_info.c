@@ -1,6 +1,7 @@
 /* clGetDeviceInfo. Most answers are a row of one table: a field of the device's description, or a constant. */
 #include "api/api.h"
 #include "core/compiler.h"
+#include "core/domain.h"
 #include "core/program.h"
 #include "formats/answers.h"
 
@@ -48,7 +49,6 @@ static const struct row rows[] = {
     CONSTANT(LUID_VALID_KHR, cl_bool, CL_FALSE),
     CONSTANT(LUID_KHR, cl_ulong, 0),
     CONSTANT(NODE_MASK_KHR, cl_uint, 0),
-    CONSTANT(AVAILABLE, cl_bool, CL_TRUE),
     CONSTANT(ADDRESS_BITS, cl_uint, 64),
     CONSTANT(ENDIAN_LITTLE, cl_bool, CL_TRUE),
     CONSTANT(ERROR_CORRECTION_SUPPORT, cl_bool, CL_FALSE),
@@ -197,6 +197,14 @@ static cl_int answer_language_versions(struct query query, cl_device_id device)
     return answer_bytes(query, versions, count * sizeof *versions);
 }
 
+static cl_int answer_item_sizes(struct query query, cl_device_id device)
+{
+    size_t sizes[3];
+    for (cl_uint i = 0; i < 3; i++)
+        sizes[i] = device_max_item_size(device, i);
+    return answer_bytes(query, sizes, sizeof sizes);
+}
+
 static cl_int answer_partition(struct query query, cl_device_id device, cl_device_info name)
 {
     static const cl_device_partition_property kinds[] = {CL_DEVICE_PARTITION_EQUALLY, CL_DEVICE_PARTITION_BY_COUNTS,
@@ -230,7 +238,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t pa
     static const size_t sub_group_sizes[] = {SMALLEST_SUB_GROUP, 2 * SMALLEST_SUB_GROUP, 4 * SMALLEST_SUB_GROUP};
     static const char driver_uuid[CL_UUID_SIZE_KHR] = "weft " WEFT_VERSION;
     const struct device_description *description = &device->description;
-    size_t group = description->max_group_size, count = description->capability_count;
+    size_t count = description->capability_count;
     switch (param_name) {
     case CL_DEVICE_NAME:
         return answer_string(query, description->name);
@@ -249,6 +257,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t pa
     case CL_DEVICE_COMPILER_AVAILABLE:
     case CL_DEVICE_LINKER_AVAILABLE:
         return ANSWER(query, cl_bool, compiler_is_present());
+    case CL_DEVICE_AVAILABLE:
+        return ANSWER(query, cl_bool, !device_is_lost(device));
     case CL_DEVICE_PLATFORM:
         return ANSWER(query, cl_platform_id, &weft_platform);
     case CL_DEVICE_PARENT_DEVICE:
@@ -257,7 +267,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t pa
         return answer_references(query, device);
     case CL_DEVICE_OPENCL_C_VERSION:
         /* The newest version that is fully backward compatible: 2.0 would need pipes and device-side enqueue. */
-        return answer_string(query, "OpenCL C 1.2 Weft");
+        return answer_string(query, description->version < CL_MAKE_VERSION(1, 2, 0) ? "OpenCL C 1.1 Weft"
+                                                                                    : "OpenCL C 1.2 Weft");
     case CL_DEVICE_OPENCL_C_ALL_VERSIONS:
         return answer_language_versions(query, device);
     case CL_DEVICE_EXTENSIONS:
@@ -277,7 +288,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t pa
     case CL_DEVICE_SPIRV_CAPABILITIES_KHR:
         return answer_spirv(query, device, param_name);
     case CL_DEVICE_MAX_WORK_ITEM_SIZES:
-        return answer_bytes(query, (size_t[]){group, group, group}, 3 * sizeof group);
+        return answer_item_sizes(query, device);
     case CL_DEVICE_SUB_GROUP_SIZES_INTEL:
         return answer_bytes(query, sub_group_sizes, sizeof sub_group_sizes);
     case CL_DEVICE_PARTITION_MAX_SUB_DEVICES:

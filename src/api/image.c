@@ -28,17 +28,25 @@ cl_int check_image_handle(cl_mem image)
     return CL_SUCCESS;
 }
 
-static bool suits_type(cl_channel_order order, cl_mem_object_type type)
+/* Of the formats that formats/image.h knows. One device that takes it is enough. */
+static bool is_offered(cl_context context, cl_mem_flags flags, cl_mem_object_type type, struct image_format format)
 {
-    return order != CL_DEPTH || type == CL_MEM_OBJECT_IMAGE2D || type == CL_MEM_OBJECT_IMAGE2D_ARRAY;
+    if (format.channel_order == CL_DEPTH && type != CL_MEM_OBJECT_IMAGE2D && type != CL_MEM_OBJECT_IMAGE2D_ARRAY)
+        return false;
+    cl_image_format asked = {format.channel_order, format.channel_type};
+    for (cl_uint i = 0; i < context->device_count; i++)
+        if (device_takes_image(context->devices[i], type, flags, asked))
+            return true;
+    return false;
 }
 
-static cl_int take_format(const cl_image_format *given, cl_mem_object_type type, struct kernel_image *image)
+static cl_int take_format(cl_context context, cl_mem_flags flags, const cl_image_format *given, cl_mem_object_type type,
+                          struct kernel_image *image)
 {
     struct image_format format = {given->image_channel_order, given->image_channel_data_type};
     REQUIRE(image_format_is_valid(format), CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
             "channel order 0x%X with channel type 0x%X is no image format", format.channel_order, format.channel_type);
-    REQUIRE(image_format_layout(format, &image->layout) && suits_type(format.channel_order, type),
+    REQUIRE(image_format_layout(format, &image->layout) && is_offered(context, flags, type, format),
             CL_IMAGE_FORMAT_NOT_SUPPORTED, "channel order 0x%X is not supported for this type of image",
             format.channel_order);
     image->channel_order = format.channel_order;
@@ -176,12 +184,21 @@ static cl_int create_owner(cl_context context, cl_mem_flags flags, const cl_imag
     return CL_SUCCESS;
 }
 
+static cl_int check_image_support(cl_context context)
+{
+    for (cl_uint i = 0; i < context->device_count; i++)
+        if (context->devices[i]->description.image_2d_size)
+            return CL_SUCCESS;
+    return FAIL(CL_INVALID_OPERATION, "no device of the context supports images");
+}
+
 static cl_int create_image(cl_context context, const cl_mem_properties *properties, cl_mem_flags flags,
                            const cl_image_format *format, const cl_image_desc *description, void *host_pointer,
                            cl_mem *result)
 {
     TRY(check_handle(context, OBJECT_CONTEXT));
     REQUIRE(!properties || !properties[0], CL_INVALID_PROPERTY, "images have no properties");
+    TRY(check_image_support(context));
     REQUIRE(format, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the format is NULL");
     REQUIRE(description && image_shape(description->image_type), CL_INVALID_IMAGE_DESCRIPTOR,
             "the descriptor is NULL or has no type of image");
@@ -189,7 +206,7 @@ static cl_int create_image(cl_context context, const cl_mem_properties *properti
             "mipmaps and multiple samples are not supported");
 
     struct kernel_image image = {0};
-    TRY(take_format(format, description->image_type, &image));
+    TRY(take_format(context, flags, format, description->image_type, &image));
     TRY(take_size(context, description, &image));
     /* Applications pass the flag that they used to ask for formats. */
     flags &= ~(cl_mem_flags)CL_MEM_KERNEL_READ_AND_WRITE;
@@ -259,7 +276,6 @@ cl_int clGetSupportedImageFormats(cl_context context, cl_mem_flags flags, cl_mem
                                   cl_uint num_entries, cl_image_format *image_formats, cl_uint *num_image_formats)
 {
     TRY(check_handle(context, OBJECT_CONTEXT));
-    /* Every format serves every use, so the flags only have to be valid. */
     bool wants_pointer = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR);
     TRY(check_memory_flags(flags & ~(cl_mem_flags)CL_MEM_KERNEL_READ_AND_WRITE, wants_pointer ? &flags : NULL));
     REQUIRE(image_shape(image_type), CL_INVALID_VALUE, "0x%X is no type of image", image_type);
@@ -268,7 +284,7 @@ cl_int clGetSupportedImageFormats(cl_context context, cl_mem_flags flags, cl_mem
     cl_uint count = 0;
     struct image_format format;
     for (size_t position = 0; image_format_next(&position, &format);) {
-        if (!suits_type(format.channel_order, image_type))
+        if (!is_offered(context, flags, image_type, format))
             continue;
         if (image_formats && count < num_entries)
             image_formats[count] = (cl_image_format){format.channel_order, format.channel_type};

@@ -1,7 +1,6 @@
 /* Making kernel objects, and their queries. */
-#include "core/kernel.h"
-
 #include "api/api.h"
+#include "core/backend.h"
 #include "core/program.h"
 
 #include <string.h>
@@ -19,11 +18,9 @@ static const struct program_info *any_program_info(cl_program program)
 static cl_int create_named(cl_program program, const char *name, cl_kernel *kernel)
 {
     REQUIRE(name, CL_INVALID_VALUE, "the kernel's name is NULL");
-    const struct program_info *info = any_program_info(program);
-    for (uint32_t i = 0; i < info->kernel_count; i++)
-        if (strcmp(info->kernels[i].name, name) == 0)
-            return kernel_create(program, &info->kernels[i], kernel);
-    return FAIL(CL_INVALID_KERNEL_NAME, "the program has no kernel named \"%s\"", name);
+    const struct kernel_info *info = program_info_find(any_program_info(program), name);
+    REQUIRE(info, CL_INVALID_KERNEL_NAME, "the program has no kernel named \"%s\"", name);
+    return kernel_create(program, info, kernel);
 }
 
 static cl_int attach(cl_program program)
@@ -130,8 +127,10 @@ static cl_int find_on_device(cl_kernel kernel, cl_device_id *device, const struc
     return CL_SUCCESS;
 }
 
-static size_t sub_group_size(const struct kernel_info *info)
+static size_t sub_group_size(const struct kernel_info *info, cl_device_id device)
 {
+    if (device->description.sub_group_size)
+        return device->description.sub_group_size;
     return info->sub_group_size ? info->sub_group_size : KERNEL_DEFAULT_SUB_GROUP_SIZE;
 }
 
@@ -140,6 +139,19 @@ static size_t largest_group(const struct kernel_info *info, cl_device_id device)
     const uint32_t *required = info->required_local_size;
     size_t limit = kernel_max_group_size(info, device);
     return required[0] ? min_u64(limit, (uint64_t)required[0] * required[1] * required[2]) : limit;
+}
+
+static size_t group_multiple(const struct kernel_info *info, cl_device_id device)
+{
+    return info->group_multiple ? info->group_multiple
+                                : min_u64(sub_group_size(info, device), kernel_max_group_size(info, device));
+}
+
+static cl_int answer_record(struct query query, const struct kernel_info *info)
+{
+    struct bytes record = {0};
+    kernel_info_write(&record, info);
+    return answer_built(query, &record, false);
 }
 
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info param_name,
@@ -155,13 +167,15 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel
     case CL_KERNEL_COMPILE_WORK_GROUP_SIZE:
         return answer_bytes(query, (size_t[]){required[0], required[1], required[2]}, 3 * sizeof(size_t));
     case CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE:
-        return ANSWER(query, size_t, min_u64(sub_group_size(info), kernel_max_group_size(info, device)));
+        return ANSWER(query, size_t, group_multiple(info, device));
     case CL_KERNEL_LOCAL_MEM_SIZE:
         return ANSWER(query, cl_ulong, kernel_local_bytes(kernel, info));
     case CL_KERNEL_PRIVATE_MEM_SIZE:
         return ANSWER(query, cl_ulong, info->private_bytes);
     case CL_KERNEL_SPILL_MEM_SIZE_INTEL:
         return ANSWER(query, cl_ulong, 0);
+    case CL_KERNEL_RECORD_WEFT:
+        return answer_record(query, info);
     case CL_KERNEL_GLOBAL_WORK_SIZE:
         return FAIL(CL_INVALID_VALUE, "only built-in kernels and custom devices have a greatest global size");
     default:
@@ -184,11 +198,12 @@ static cl_int answer_for_local_size(struct query query, bool wants_count, size_t
     return ANSWER(query, size_t, wants_count ? divide_up(items, size) : size);
 }
 
-static cl_int answer_local_size(struct query query, const struct kernel_info *info, size_t limit, const size_t *count,
-                                size_t count_bytes)
+static cl_int answer_local_size(struct query query, const struct kernel_info *info, cl_device_id device,
+                                const size_t *count, size_t count_bytes)
 {
     REQUIRE(count && count_bytes == sizeof *count, CL_INVALID_VALUE, "the input must be one number of sub-groups");
-    size_t bytes = query.value ? query.capacity : 3 * sizeof(size_t), size = sub_group_size(info), local[3] = {0};
+    size_t bytes = query.value ? query.capacity : 3 * sizeof(size_t), local[3] = {0};
+    size_t size = sub_group_size(info, device), limit = largest_group(info, device);
     REQUIRE(is_list_of_sizes(bytes), CL_INVALID_VALUE, "there must be room for one to three local sizes");
     const uint32_t *required = info->required_local_size;
     bool is_possible = required[0] ? *count == divide_up(limit, size) : *count && *count <= limit / size;
@@ -197,22 +212,43 @@ static cl_int answer_local_size(struct query query, const struct kernel_info *in
     return answer_bytes(query, local, bytes);
 }
 
+static cl_int ask_foreign(struct query query, cl_kernel kernel, cl_device_id device, cl_kernel_sub_group_info name,
+                          const void *input, size_t input_bytes)
+{
+    struct sub_group_question question = {.name = name, .answer_count = 1};
+    if (input && is_list_of_sizes(input_bytes)) {
+        question.input_count = (uint32_t)(input_bytes / sizeof(size_t));
+        memcpy(question.input, input, input_bytes);
+    }
+    if (name == CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT) {
+        REQUIRE(!query.value || is_list_of_sizes(query.capacity), CL_INVALID_VALUE,
+                "there must be room for one to three local sizes");
+        question.answer_count = query.value ? (uint32_t)(query.capacity / sizeof(size_t)) : 3;
+    }
+    uint64_t answer[3] = {0};
+    cl_int code = device->backend->foreign->ask_sub_groups(kernel_on(kernel, device)->loaded, &question, answer);
+    REQUIRE(code == CL_SUCCESS, code, "%s refuses query 0x%X", device->description.name, name);
+    return answer_bytes(query, answer, question.answer_count * sizeof(size_t));
+}
+
 cl_int clGetKernelSubGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_sub_group_info param_name,
                                size_t input_value_size, const void *input_value, size_t param_value_size,
                                void *param_value, size_t *param_value_size_ret)
 {
     const struct kernel_info *info = NULL;
     TRY(find_on_device(kernel, &device, &info));
-    REQUIRE(device_has(device, "__opencl_c_subgroups"), CL_INVALID_OPERATION, "the device has no sub-groups");
     struct query query = {param_value_size, param_value, param_value_size_ret};
-    size_t size = sub_group_size(info);
+    if (device->backend->foreign)
+        return ask_foreign(query, kernel, device, param_name, input_value, input_value_size);
+    REQUIRE(device_has(device, "__opencl_c_subgroups"), CL_INVALID_OPERATION, "the device has no sub-groups");
+    size_t size = sub_group_size(info, device);
     switch (param_name) {
     case CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE:
     case CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE:
         return answer_for_local_size(query, param_name == CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, size, input_value,
                                      input_value_size);
     case CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT:
-        return answer_local_size(query, info, largest_group(info, device), input_value, input_value_size);
+        return answer_local_size(query, info, device, input_value, input_value_size);
     case CL_KERNEL_MAX_NUM_SUB_GROUPS:
         return ANSWER(query, size_t, divide_up(largest_group(info, device), size));
     case CL_KERNEL_COMPILE_NUM_SUB_GROUPS:

@@ -1,5 +1,7 @@
 /* Setting a kernel's arguments, and what is known about them. */
 #include "api/api.h"
+#include "core/foreign.h"
+#include "core/handles.h"
 #include "core/kernel.h"
 #include "core/program.h"
 #include "formats/image.h"
@@ -14,23 +16,11 @@ static cl_int check_index(cl_kernel kernel, cl_uint index)
     return CL_SUCCESS;
 }
 
-static cl_int store(cl_kernel kernel, cl_uint index, struct kernel_argument argument, const void *value)
-{
-    const struct argument_info *declared = &kernel->info->arguments[index];
-    argument.is_set = true;
-    kernel->arguments[index] = argument;
-    if (value)
-        memcpy(kernel->block + declared->offset, value, declared->size);
-    else
-        memset(kernel->block + declared->offset, 0, declared->size);
-    return CL_SUCCESS;
-}
-
 static cl_int set_buffer(cl_kernel kernel, cl_uint index, cl_mem buffer)
 {
     if (buffer)
         TRY(check_buffer(kernel->context, buffer));
-    return store(kernel, index, (struct kernel_argument){.memory = buffer}, NULL);
+    return kernel_set_argument(kernel, index, (struct kernel_argument){.memory = buffer}, NULL, 0);
 }
 
 /* Whether a kernel's parameter of the type named `name` takes this image. Without a name, any will do. */
@@ -62,7 +52,7 @@ static cl_int set_image(cl_kernel kernel, cl_uint index, cl_mem image)
     REQUIRE(!(declared->access_qualifier == CL_KERNEL_ARG_ACCESS_READ_ONLY && image->flags & CL_MEM_WRITE_ONLY) &&
                 !(declared->access_qualifier == CL_KERNEL_ARG_ACCESS_WRITE_ONLY && image->flags & CL_MEM_READ_ONLY),
             CL_INVALID_ARG_VALUE, "the image's flags forbid the access that argument %u declares", index);
-    return store(kernel, index, (struct kernel_argument){.memory = image}, &image->image.argument);
+    return kernel_set_argument(kernel, index, (struct kernel_argument){.memory = image}, &image->image.argument, 0);
 }
 
 static cl_int set_sampler(cl_kernel kernel, cl_uint index, cl_sampler sampler)
@@ -70,23 +60,45 @@ static cl_int set_sampler(cl_kernel kernel, cl_uint index, cl_sampler sampler)
     TRY(check_handle(sampler, OBJECT_SAMPLER));
     REQUIRE(sampler->context == kernel->context, CL_INVALID_CONTEXT, "the sampler belongs to another context");
     uint64_t bits = sampler_bits(sampler->normalized, sampler->addressing_mode, sampler->filter_mode);
-    return store(kernel, index, (struct kernel_argument){0}, &bits);
+    uint64_t settings = foreign_sampler(sampler->normalized, sampler->addressing_mode, sampler->filter_mode);
+    return kernel_set_argument(kernel, index, (struct kernel_argument){.sampler = settings}, &bits, sizeof bits);
+}
+
+/* Where nothing is known about the argument, a value that equals a live handle is taken for that. */
+static cl_int set_undescribed(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    REQUIRE(size, CL_INVALID_ARG_SIZE, "argument %u has a size of 0", index);
+    if (!value)
+        return kernel_set_argument(kernel, index, (struct kernel_argument){.local_bytes = size}, NULL, 0);
+    void *handle = NULL;
+    if (size == sizeof handle)
+        memcpy(&handle, value, sizeof handle);
+    if (handle_is_live(handle, OBJECT_SAMPLER))
+        return set_sampler(kernel, index, handle);
+    if (!handle_is_live(handle, OBJECT_MEMORY))
+        return kernel_set_argument(kernel, index, (struct kernel_argument){0}, value, size);
+    TRY(check_memory(kernel->context, handle));
+    return kernel_set_argument(kernel, index, (struct kernel_argument){.memory = handle}, NULL, 0);
 }
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_size, const void *arg_value)
 {
     TRY(check_index(kernel, arg_index));
     const struct argument_info *declared = &kernel->info->arguments[arg_index];
+    if (kernel->info->lacks_argument_info)
+        return set_undescribed(kernel, arg_index, arg_size, arg_value);
     if (declared->kind == ARGUMENT_LOCAL) {
+        REQUIRE(arg_size || !kernel->values, CL_INVALID_ARG_SIZE, "before OpenCL 3.1, local memory cannot be empty");
         REQUIRE(!arg_value, CL_INVALID_ARG_VALUE, "argument %u is local, so its value must be NULL", arg_index);
-        return store(kernel, arg_index, (struct kernel_argument){.local_bytes = arg_size}, NULL);
+        return kernel_set_argument(kernel, arg_index, (struct kernel_argument){.local_bytes = arg_size}, NULL, 0);
     }
     size_t size = declared->kind == ARGUMENT_VALUE ? declared->size : sizeof(cl_mem);
-    REQUIRE(arg_size == size, CL_INVALID_ARG_SIZE, "argument %u of kernel %s takes %zu bytes, not %zu", arg_index,
-            kernel->info->name, size, arg_size);
+    bool size_is_unknown = !size && kernel->values;
+    REQUIRE(size_is_unknown ? arg_size != 0 : arg_size == size, CL_INVALID_ARG_SIZE,
+            "argument %u of kernel %s takes %zu bytes, not %zu", arg_index, kernel->info->name, size, arg_size);
     if (declared->kind == ARGUMENT_VALUE) {
         REQUIRE(arg_value, CL_INVALID_ARG_VALUE, "the value of argument %u is NULL", arg_index);
-        return store(kernel, arg_index, (struct kernel_argument){0}, arg_value);
+        return kernel_set_argument(kernel, arg_index, (struct kernel_argument){0}, arg_value, arg_size);
     }
     void *handle = NULL;
     if (arg_value)
@@ -102,9 +114,10 @@ static cl_int set_address(cl_kernel kernel, cl_uint index, uint64_t address, cl_
 {
     TRY(check_index(kernel, index));
     enum argument_kind kind = kernel->info->arguments[index].kind;
-    REQUIRE(kind == ARGUMENT_GLOBAL || kind == ARGUMENT_CONSTANT, if_no_pointer,
+    REQUIRE(kind == ARGUMENT_GLOBAL || kind == ARGUMENT_CONSTANT || kernel->info->lacks_argument_info, if_no_pointer,
             "argument %u is not a global or constant pointer", index);
-    return store(kernel, index, (struct kernel_argument){.is_raw_pointer = address != 0}, &address);
+    return kernel_set_argument(kernel, index, (struct kernel_argument){.is_raw_pointer = address != 0}, &address,
+                               sizeof address);
 }
 
 cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint arg_index, const void *arg_value)
@@ -162,6 +175,8 @@ cl_int clGetKernelArgInfo(cl_kernel kernel, cl_uint arg_indx, cl_kernel_arg_info
     TRY(check_index(kernel, arg_indx));
     REQUIRE(program_offers_argument_info(kernel->program), CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
             "the program was built without -cl-kernel-arg-info");
+    REQUIRE(!kernel->info->lacks_argument_info, CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+            "the device's driver says nothing about the arguments");
     const struct argument_info *declared = &kernel->info->arguments[arg_indx];
     struct query query = {param_value_size, param_value, param_value_size_ret};
     switch (param_name) {

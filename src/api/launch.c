@@ -55,9 +55,8 @@ static cl_int read_local_size(struct range range, const struct kernel_info *info
     uint64_t *local = geometry->local_size, items = 1;
     for (cl_uint i = 0; i < 3; i++) {
         local[i] = i >= range.dimensions ? 1 : range.local_size ? range.local_size[i] : required[i];
-        REQUIRE(local[i] <= device->description.max_group_size, CL_INVALID_WORK_ITEM_SIZE,
-                "local size %u is %" PRIu64 ", but the device takes %zu", i, local[i],
-                device->description.max_group_size);
+        REQUIRE(local[i] <= device_max_item_size(device, i), CL_INVALID_WORK_ITEM_SIZE,
+                "local size %u is %" PRIu64 ", but the device takes %zu", i, local[i], device_max_item_size(device, i));
         items *= local[i];
     }
     size_t limit = kernel_max_group_size(info, device);
@@ -142,6 +141,7 @@ cl_int clGetKernelSuggestedLocalWorkSize(cl_command_queue queue, cl_kernel kerne
     TRY(read_global_size(range, &geometry, &items));
     REQUIRE(items, CL_INVALID_GLOBAL_WORK_SIZE, "the global size is NULL or empty");
     REQUIRE(local_size, CL_INVALID_VALUE, "the place for the local size is NULL");
+    REQUIRE(queue->device->backend->choose_local_size, CL_INVALID_OPERATION, "the device does not tell its choice");
     queue->device->backend->choose_local_size(queue->device, bound->loaded, &geometry);
     const uint32_t *required = bound->info->required_local_size;
     for (cl_uint i = 0; i < work_dim; i++)

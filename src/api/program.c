@@ -1,6 +1,8 @@
 /* Creating programs from source, SPIR-V and binaries. */
 #include "api/program.h"
 
+#include "core/backend.h"
+#include "core/foreign_build.h"
 #include "formats/spirv.h"
 
 cl_int check_device_list(cl_context context, cl_uint count, const cl_device_id *devices)
@@ -52,6 +54,10 @@ static cl_int create_with_il(cl_context context, const void *il, size_t length, 
 {
     TRY(check_handle(context, OBJECT_CONTEXT));
     REQUIRE(il && length, CL_INVALID_VALUE, "there is no IL");
+    bool is_of_use = false;
+    for (cl_uint i = 0; i < context->device_count; i++)
+        is_of_use |= device_takes_spirv(context->devices[i]);
+    REQUIRE(is_of_use, CL_INVALID_OPERATION, "no device of the context takes SPIR-V");
 
     cl_program program = *result = program_create(context, PROGRAM_FROM_IL, context->devices, context->device_count);
     if (!program)
@@ -75,6 +81,8 @@ cl_program clCreateProgramWithIL(cl_context context, const void *il, size_t leng
 static cl_int load_binary(struct program_build *build, const unsigned char *data, size_t length)
 {
     REQUIRE(data && length, CL_INVALID_VALUE, "a binary is NULL or empty");
+    if (build->device->backend->foreign)
+        return foreign_import(build->device, (struct span){(const char *)data, length}, &build->executable);
     struct bytes binary = {0};
     bytes_append(&binary, data, length);
     return executable_create(&binary, true, &build->executable);

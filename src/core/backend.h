@@ -18,11 +18,14 @@
 #include "core/domain.h"
 #include "core/error.h"
 #include "core/executable.h"
+#include "core/foreign.h"
 #include "core/kernel.h"
 #include "core/queue.h"
 
 struct backend {
     const char *name; /* in WEFT_DEVICES */
+    /* Only for devices that bring their own compiler. */
+    const struct foreign_functions *foreign;
 
     /* Adds the devices that `argument`, the text after "name:" or NULL, stands for, with platform_add_device. Starts
      * no thread. Returns false if the argument makes no sense. */

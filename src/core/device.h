@@ -75,6 +75,16 @@ cl_uint platform_devices(const cl_device_id **devices);
 bool device_has(cl_device_id device, const char *capability);
 /* During discovery: fixes what clGetDeviceInfo says to a query, whether the API knows that query or not. */
 void device_set_answer(cl_device_id device, cl_device_info name, const void *value, size_t size);
+
+static inline size_t device_max_item_size(cl_device_id device, cl_uint dimension)
+{
+    const struct device_description *description = &device->description;
+    return description->max_item_sizes[0] ? description->max_item_sizes[dimension] : description->max_group_size;
+}
+
+bool device_takes_spirv(cl_device_id device);
+/* Of the formats that formats/image.h knows. It may block for a foreign device. */
+bool device_takes_image(cl_device_id device, cl_mem_object_type type, cl_mem_flags flags, cl_image_format format);
 bool device_can_split(cl_device_id device);
 /* A sub-device of `count` of the parent's compute units, from `first` on. Copies `partition`. */
 cl_int device_split(cl_device_id parent, cl_uint first, cl_uint count, const cl_device_partition_property *partition,

@@ -1,6 +1,7 @@
 /* See executable.h. */
 #include "core/executable.h"
 
+#include "core/backend.h"
 #include "core/compiler.h"
 
 #include <pthread.h>
@@ -13,6 +14,9 @@ struct executable {
     struct program_binary parts; /* these two point into `original` */
     struct program_info info;
     struct hash ir_hash;
+    const struct foreign_functions *foreign; /* if set, `original` is a report */
+    void *foreign_program;
+    bool awaits_build;
 
     pthread_mutex_t lock; /* guards the rest */
     struct bytes codes;   /* machine_code records for the binary, until that is frozen */
@@ -30,25 +34,65 @@ static cl_int parse(struct executable *executable)
     return CL_SUCCESS;
 }
 
-cl_int executable_create(struct bytes *binary, bool imported, struct executable **result)
+/* Takes the contents of `original`, also on failure. */
+static struct executable *allocate(struct bytes *original)
 {
-    struct executable *executable = binary->failed ? NULL : calloc(1, sizeof *executable);
+    struct executable *executable = original->failed ? NULL : calloc(1, sizeof *executable);
     if (!executable) {
-        bytes_free(binary);
-        return OUT_OF_MEMORY();
+        bytes_free(original);
+        return NULL;
     }
     atomic_init(&executable->references, 1);
     pthread_mutex_init(&executable->lock, NULL);
-    executable->original = *binary;
-    *binary = (struct bytes){0};
-    if (imported)
-        executable->frozen = bytes_span(&executable->original);
-    cl_int code = parse(executable);
+    executable->original = *original;
+    *original = (struct bytes){0};
+    return executable;
+}
+
+static cl_int deliver(cl_int code, struct executable *executable, struct executable **result)
+{
     if (code == CL_SUCCESS)
         *result = executable;
     else
         executable_release(executable);
     return code;
+}
+
+cl_int executable_create(struct bytes *binary, bool imported, struct executable **result)
+{
+    struct executable *executable = allocate(binary);
+    if (!executable)
+        return OUT_OF_MEMORY();
+    if (imported)
+        executable->frozen = bytes_span(&executable->original);
+    return deliver(parse(executable), executable, result);
+}
+
+static cl_int parse_report(struct executable *executable, struct bytes *log)
+{
+    struct driver_report report;
+    bool is_whole = driver_report_read(bytes_span(&executable->original), &report);
+    executable->info = report.info;
+    executable->parts.type = report.type;
+    REQUIRE(is_whole && (report.code != CL_SUCCESS || executable->foreign_program), CL_OUT_OF_RESOURCES,
+            "cannot read the device's report on the build");
+    bytes_append(log, report.log, strlen(report.log));
+    return report.code;
+}
+
+cl_int executable_create_foreign(cl_device_id device, void *program, bool is_built, struct bytes *report,
+                                 struct bytes *log, struct executable **result)
+{
+    struct executable *executable = allocate(report);
+    if (!executable) {
+        if (program)
+            device->backend->foreign->release(program);
+        return OUT_OF_MEMORY();
+    }
+    executable->foreign = device->backend->foreign;
+    executable->foreign_program = program;
+    executable->awaits_build = !is_built;
+    return deliver(parse_report(executable, log), executable, result);
 }
 
 struct executable *executable_retain(struct executable *executable)
@@ -62,6 +106,8 @@ void executable_release(struct executable *executable)
 {
     if (!executable || atomic_fetch_sub_explicit(&executable->references, 1, memory_order_acq_rel) != 1)
         return;
+    if (executable->foreign_program)
+        executable->foreign->release(executable->foreign_program);
     program_info_free(&executable->info);
     bytes_free(&executable->original);
     bytes_free(&executable->codes);
@@ -73,6 +119,16 @@ void executable_release(struct executable *executable)
 enum binary_type executable_type(const struct executable *executable)
 {
     return executable->parts.type;
+}
+
+bool executable_is_runnable(const struct executable *executable)
+{
+    return executable->parts.type == BINARY_EXECUTABLE && !executable->awaits_build;
+}
+
+void *executable_foreign(const struct executable *executable)
+{
+    return executable->foreign_program;
 }
 
 struct span executable_ir(const struct executable *executable)
@@ -97,11 +153,18 @@ static void freeze(struct executable *executable)
     bytes_free(&executable->codes);
 }
 
+static void fetch_binary(struct executable *executable)
+{
+    struct bytes *binary = &executable->extended;
+    bool has_come = executable->foreign->binary(executable->foreign_program, binary) == CL_SUCCESS && !binary->failed;
+    executable->frozen = has_come && binary->size ? bytes_span(binary) : string_span("");
+}
+
 struct span executable_binary(struct executable *executable)
 {
     pthread_mutex_lock(&executable->lock);
-    if (!executable->frozen.size)
-        freeze(executable);
+    if (!executable->frozen.data)
+        (executable->foreign ? fetch_binary : freeze)(executable);
     struct span binary = executable->frozen;
     pthread_mutex_unlock(&executable->lock);
     return binary;

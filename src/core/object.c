@@ -3,6 +3,7 @@
 
 #include "core/callbacks.h"
 #include "core/error.h"
+#include "core/handles.h"
 
 #include <stdlib.h>
 
@@ -25,6 +26,7 @@ void object_init(struct object *object, enum object_type type, void (*destroy)(v
                               .tag = object_tag_base + type,
                               .references = 1,
                               .destroy = destroy};
+    handles_add(object);
 }
 
 static void destroy(struct object *object)
@@ -34,6 +36,7 @@ static void destroy(struct object *object)
         destructor->notify(object, destructor->user_data);
         free(destructor);
     }
+    handles_remove(object);
     /* Volatile, so that the store survives the `free`: a stale handle is then refused while its memory is not reused.
      */
     *(volatile uint32_t *)&object->tag = 0;

@@ -26,6 +26,7 @@ struct object {
     atomic_uint references;
     void (*destroy)(void *object);
     _Atomic(struct destructor *) destructors; /* the application's, newest first */
+    struct object *next_tracked;              /* see handles.h */
 };
 
 /* What new objects get as their first two words. */

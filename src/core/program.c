@@ -139,9 +139,10 @@ cl_int program_loaded(cl_program program, cl_device_id device, void **loaded)
     pthread_mutex_lock(&program->lock);
     struct program_build *build = program_find_build(program, device);
     struct executable *executable = program_runnable(program, build);
-    if (executable && !build->loaded)
+    void *foreign = executable ? executable_foreign(executable) : NULL;
+    if (executable && !foreign && !build->loaded)
         code = build->device->backend->load_program(build->device, executable, &build->loaded);
-    *loaded = executable ? build->loaded : NULL;
+    *loaded = executable && !foreign ? build->loaded : foreign;
     pthread_mutex_unlock(&program->lock);
     return code;
 }

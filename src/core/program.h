@@ -70,5 +70,5 @@ cl_context program_context(cl_program program);
 /* Only while a kernel is attached. NULL if the program has no executable for `device`. A sub-device has its
  * parent's, unless it has one of its own. */
 struct executable *program_executable(cl_program program, cl_device_id device);
-/* Likewise: what the back end's `load_program` made of that executable, or NULL. */
+/* Likewise: what the back end's `load_program` made of that executable, or a foreign device's program, or NULL. */
 cl_int program_loaded(cl_program program, cl_device_id device, void **loaded);

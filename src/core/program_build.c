@@ -1,6 +1,7 @@
 /* Builds, compiles and links programs. The program's lock is free while the compiler works. */
+#include "core/backend.h"
 #include "core/compiler.h"
-#include "core/program.h"
+#include "core/foreign_build.h"
 
 static bool is_ordered(const struct build_order *order, cl_program program, const struct program_build *build)
 {
@@ -117,6 +118,20 @@ static cl_int make_executable(cl_program program, cl_device_id device, const str
     return code;
 }
 
+/* Among several devices, a buffer that counts as written is sent back and forth. */
+static void prove_reads(cl_program program, cl_device_id device, const struct build_order *order,
+                        const struct program_info *info)
+{
+    if (program->context->device_count == 1 || !foreign_wants_proof(info))
+        return;
+    struct executable *own = NULL;
+    struct bytes log = {0};
+    if (make_executable(program, device, order, &own, &log) == CL_SUCCESS)
+        foreign_take_proof(info, executable_info(own));
+    executable_release(own);
+    bytes_free(&log);
+}
+
 /* What was made for one device. */
 struct product {
     cl_device_id root;
@@ -141,13 +156,17 @@ static void produce(cl_program program, const struct program_build *build, const
         return;
     product_free(product);
     product->root = device_root(build->device);
-    if (build->executable && executable_type(build->executable) == BINARY_EXECUTABLE)
+    if (build->executable && executable_is_runnable(build->executable))
         product->executable = executable_retain(build->executable);
+    else if (build->device->backend->foreign)
+        product->code = foreign_build(program, build, order, &product->executable, &product->log);
     else
         product->code = make_executable(program, build->device, order, &product->executable, &product->log);
     if (product->code != CL_SUCCESS)
         error_explain(product->code, "clBuildProgram", "the build failed:\n%s",
                       product->log.data ? product->log.data : "");
+    else if (has_text && build->device->backend->foreign)
+        prove_reads(program, build->device, order, executable_info(product->executable));
 }
 
 /* Under the program's lock. */

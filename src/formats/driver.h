@@ -15,14 +15,30 @@ struct driver {
     cl_device_id device;
     cl_version version; /* the lower of the platform's and the device's */
     bool is_weft;
-    cl_context context; /* the caller makes it; all functions below but the first two need it */
+    cl_context context; /* the caller makes it; it is needed for image formats and for programs */
 };
 
 /* False if the device does not say what it is. */
 bool driver_init(struct driver *driver, cl_device_id device);
 /* Appends what foreign_describe takes. */
 void driver_describe(const struct driver *driver, struct bytes *answers);
-/* Appends what `image_formats` of core/foreign.h gives. */
+
+static inline bool driver_is_at_least(const struct driver *driver, unsigned major, unsigned minor)
+{
+    return driver->version >= CL_MAKE_VERSION(major, minor, 0);
+}
+
+/* A function of an extension, or NULL. */
+void *driver_extension(const struct driver *driver, const char *name);
+/* Whether `name` is among the words of `list`, which spaces separate. */
+bool driver_has_name(const char *list, const char *name);
+
+struct driver_image_format {
+    uint32_t type, use; /* as clGetSupportedImageFormats takes them */
+    cl_image_format format;
+};
+
+/* Appends an array of those. */
 void driver_list_image_formats(const struct driver *driver, struct bytes *formats);
 
 /* The values cross the network. */
@@ -62,6 +78,10 @@ bool driver_report_read(struct span data, struct driver_report *report);
 
 /* Appends the program's binary. */
 cl_int driver_binary(const struct driver *driver, cl_program program, struct bytes *binary);
+
+/* One kernel of a report. */
+cl_int driver_kernel_write(const struct driver *driver, cl_kernel kernel, bool needs_uniform_groups, struct bytes *out);
+bool driver_kernel_read(struct reader *reader, struct kernel_info *info);
 
 /* A call of clGetKernelSubGroupInfo. */
 struct sub_group_question {

@@ -33,6 +33,12 @@ struct kernel_info {
     bool needs_uniform_groups;       /* the local size must divide the global size */
     bool uses_printf;
     bool flushes_denormals; /* built with -cl-denorms-are-zero */
+
+    /* The rest is for kernels that another compiler made (see driver.h), and is zero for ours. Their arguments lie in
+     * no block, and a value's size is 0 where it is unknown. */
+    bool lacks_argument_info; /* each argument is described as a value */
+    bool has_proven_writes;   /* `may_write` is Weft's own finding */
+    uint64_t max_group_size, group_multiple;
 };
 
 struct program_info {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 enum { FORMAT_VERSION = 1 };
-enum { FLAG_UNIFORM_GROUPS = 1, FLAG_PRINTF = 2, FLAG_FLUSHES_DENORMALS = 4 };
+enum { FLAG_UNIFORM_GROUPS = 1, FLAG_PRINTF = 2, FLAG_FLUSHES_DENORMALS = 4, FLAG_NO_ARGUMENT_INFO = 8 };
 
 static const char magic[8] = {'W', 'E', 'F', 'T', 'P', 'R', 'O', 'G'};
 
@@ -67,7 +67,8 @@ void kernel_info_write(struct bytes *out, const struct kernel_info *kernel)
     bytes_append_u64(out, kernel->private_bytes);
     bytes_append_u32(out, (kernel->needs_uniform_groups ? FLAG_UNIFORM_GROUPS : 0) |
                               (kernel->uses_printf ? FLAG_PRINTF : 0) |
-                              (kernel->flushes_denormals ? FLAG_FLUSHES_DENORMALS : 0));
+                              (kernel->flushes_denormals ? FLAG_FLUSHES_DENORMALS : 0) |
+                              (kernel->lacks_argument_info ? FLAG_NO_ARGUMENT_INFO : 0));
     bytes_append_u32(out, kernel->argument_bytes);
     bytes_append_u32(out, kernel->argument_count);
     for (uint32_t i = 0; i < kernel->argument_count; i++) {
@@ -106,6 +107,7 @@ bool kernel_info_read(struct reader *reader, struct kernel_info *kernel)
     kernel->needs_uniform_groups = flags & FLAG_UNIFORM_GROUPS;
     kernel->uses_printf = flags & FLAG_PRINTF;
     kernel->flushes_denormals = flags & FLAG_FLUSHES_DENORMALS;
+    kernel->lacks_argument_info = flags & FLAG_NO_ARGUMENT_INFO;
     kernel->argument_bytes = read_u32(reader);
     kernel->arguments = read_array(reader, sizeof *kernel->arguments, &kernel->argument_count);
     for (uint32_t i = 0; i < kernel->argument_count; i++) {
@@ -148,6 +150,14 @@ bool program_info_read(struct span data, struct program_info *info)
         return !reader.failed;
     info->initializer = calloc(1, sizeof *info->initializer);
     return info->initializer && kernel_info_read(&reader, info->initializer);
+}
+
+const struct kernel_info *program_info_find(const struct program_info *info, const char *name)
+{
+    for (uint32_t i = 0; i < info->kernel_count; i++)
+        if (strcmp(info->kernels[i].name, name) == 0)
+            return &info->kernels[i];
+    return NULL;
 }
 
 void program_info_free(struct program_info *info)

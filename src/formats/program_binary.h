@@ -38,4 +38,6 @@ bool kernel_info_read(struct reader *reader, struct kernel_info *kernel);
 void program_info_write(struct bytes *out, const struct program_info *info);
 /* The strings point into `data`. The caller frees the result, also after a failure. */
 bool program_info_read(struct span data, struct program_info *info);
+/* NULL if there is no such kernel. */
+const struct kernel_info *program_info_find(const struct program_info *info, const char *name);
 void program_info_free(struct program_info *info);

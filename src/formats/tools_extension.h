@@ -7,3 +7,6 @@
 typedef cl_int explain_kernel_function(cl_command_queue queue, cl_kernel kernel, const size_t *local_size,
                                        const char **text);
 explain_kernel_function clExplainKernelWEFT;
+
+/* For clGetKernelWorkGroupInfo: all that the device knows of the kernel, as `kernel_info_write` gives it. */
+#define CL_KERNEL_RECORD_WEFT 0x7EF70001
