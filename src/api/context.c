@@ -1,5 +1,7 @@
 /* Contexts. */
 #include "api/api.h"
+#include "core/coherence.h"
+#include "formats/tools_extension.h"
 
 #include <stdlib.h>
 
@@ -75,6 +77,15 @@ cl_int clSetContextDestructorCallback(cl_context context, void (*pfn_notify)(cl_
     return object_add_destructor(context, (void (*)(void))pfn_notify, user_data);
 }
 
+static cl_int answer_moved_bytes(struct query query, cl_context context)
+{
+    struct bytes counts = {0};
+    for (cl_uint i = 0; i < context->device_count; i++)
+        bytes_append_u64(&counts, coherence_moved_bytes(context, context->devices[i]->domain));
+    bytes_append_u64(&counts, coherence_moved_bytes(context, NULL));
+    return answer_built(query, &counts, false);
+}
+
 cl_int clGetContextInfo(cl_context context, cl_context_info param_name, size_t param_value_size, void *param_value,
                         size_t *param_value_size_ret)
 {
@@ -89,6 +100,8 @@ cl_int clGetContextInfo(cl_context context, cl_context_info param_name, size_t p
         return answer_bytes(query, context->devices, context->device_count * sizeof *context->devices);
     case CL_CONTEXT_PROPERTIES:
         return answer_bytes(query, context->properties, context->property_bytes);
+    case CL_CONTEXT_MOVED_BYTES_WEFT:
+        return answer_moved_bytes(query, context);
     default:
         return UNKNOWN_QUERY(param_name);
     }

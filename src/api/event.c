@@ -18,7 +18,8 @@ cl_int clWaitForEvents(cl_uint num_events, const cl_event *event_list)
     for (cl_uint i = 0; i < num_events; i++) {
         /* A callback may release the application's reference while this thread waits. */
         cl_event event = object_retain(event_list[i]);
-        cl_int status = event_wait(event);
+        event_wait(event);
+        cl_int status = event_observe(event);
         object_release(event);
         if (status < CL_COMPLETE)
             failure = status;
@@ -77,7 +78,7 @@ cl_int clGetEventInfo(cl_event event, cl_event_info param_name, size_t param_val
     case CL_EVENT_COMMAND_TYPE:
         return ANSWER(query, cl_command_type, event->type);
     case CL_EVENT_COMMAND_EXECUTION_STATUS:
-        return ANSWER(query, cl_int, event->status);
+        return ANSWER(query, cl_int, event_observe(event));
     case CL_EVENT_REFERENCE_COUNT:
         return answer_references(query, event);
     default:

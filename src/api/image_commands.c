@@ -3,6 +3,8 @@
 
 #include "formats/image.h"
 
+#include <string.h>
+
 /* A region of an image. The API gives the layers of a 1D array as its second coordinate, so here they are rows. */
 struct window {
     struct place place;
@@ -160,6 +162,10 @@ cl_int make_fill_image(cl_command_queue queue, cl_mem image, const void *color, 
     uint8_t texel[IMAGE_MAX_TEXEL_BYTES];
     texel_encode(layout, color, texel);
     *command = command_fill(CL_COMMAND_FILL_IMAGE, window.place, window.box, texel, texel_size(layout));
+    /* The colour of a depth image is one float. */
+    if (*command)
+        memcpy((*command)->transfer.color, color,
+               image->image.argument.channel_order == CL_DEPTH ? sizeof(cl_float) : sizeof(cl_float4));
     return CL_SUCCESS;
 }
 

@@ -14,7 +14,7 @@ static struct command *command_on_range(cl_command_type type, cl_mem memory, siz
 {
     struct command *command = command_create(type, COMMAND_NOTHING, 1, 0);
     if (command)
-        command_add_access(command, memory, offset, size, mode);
+        command_add_access(command, memory, offset, size, mode | ACCESS_ON_HOST);
     return command;
 }
 
@@ -26,7 +26,9 @@ cl_int enqueue_map(cl_command_queue queue, cl_command_type type, cl_mem memory, 
     TRY(check_host_access(memory,
                           (flags & CL_MAP_READ ? ACCESS_READ : 0) | (flags & MAP_WRITING_FLAGS ? ACCESS_WRITE : 0)));
     TRY(memory_add_mapping(memory, offset, size, flags));
-    unsigned mode = flags == CL_MAP_WRITE_INVALIDATE_REGION ? 0 : ACCESS_READ;
+    /* The range of an image may have gaps, which the application will not write. */
+    bool replaces = flags == CL_MAP_WRITE_INVALIDATE_REGION && memory->type == CL_MEM_OBJECT_BUFFER;
+    unsigned mode = replaces ? ACCESS_WRITE : ACCESS_READ;
     cl_int code =
         queue_submit_blocking(queue, command_on_range(type, memory, offset, size, mode), blocking, waits, event);
     struct mapping undone;
@@ -84,6 +86,8 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue command_queue, cl_uint num_me
         TRY(check_memory(command_queue->context, mem_objects[i]));
     struct command *command = command_create(CL_COMMAND_MIGRATE_MEM_OBJECTS, COMMAND_NOTHING, num_mem_objects, 0);
     unsigned mode = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED ? ACCESS_WRITE : ACCESS_READ;
+    if (flags & CL_MIGRATE_MEM_OBJECT_HOST)
+        mode |= ACCESS_ON_HOST;
     for (cl_uint i = 0; command && i < num_mem_objects; i++)
         command_add_access(command, mem_objects[i], 0, mem_objects[i]->size, mode);
     return queue_submit(command_queue, command, WAITS, event);

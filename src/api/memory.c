@@ -84,6 +84,8 @@ static cl_int create_buffer(cl_context context, const cl_mem_properties *propert
         has_device_address = entry[1];
     }
     REQUIRE(property_names_differ(properties), CL_INVALID_PROPERTY, "a property is given twice");
+    REQUIRE(!has_device_address || !context->coherence, CL_INVALID_OPERATION,
+            "buffers have no fixed address in a context where they move between devices");
     TRY(check_memory_flags(flags, host_pointer));
     REQUIRE(size && size <= context_max_allocation(context), CL_INVALID_BUFFER_SIZE,
             "the size is %zu, but must be from 1 to %" PRIu64, size, context_max_allocation(context));

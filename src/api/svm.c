@@ -7,6 +7,45 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* Devices without any SVM do not count: their kernels take no pointers. */
+static cl_int check_svm_support(cl_context context, cl_svm_mem_flags flags)
+{
+    cl_device_svm_capabilities needed = (flags & CL_MEM_SVM_FINE_GRAIN_BUFFER ? CL_DEVICE_SVM_FINE_GRAIN_BUFFER : 0) |
+                                        (flags & CL_MEM_SVM_ATOMICS ? CL_DEVICE_SVM_ATOMICS : 0);
+    bool is_supported = false;
+    for (cl_uint i = 0; i < context->device_count; i++) {
+        const struct device_description *device = &context->devices[i]->description;
+        REQUIRE(!device->svm || (device->svm & needed) == needed, CL_INVALID_VALUE, "%s has no such SVM", device->name);
+        is_supported |= device->svm != 0;
+    }
+    REQUIRE(is_supported, CL_INVALID_OPERATION, "no device of the context has SVM");
+    return CL_SUCCESS;
+}
+
+static cl_int check_svm_enqueue(cl_command_queue queue, struct waits waits)
+{
+    TRY(check_enqueue(queue, waits));
+    REQUIRE(queue->device->description.svm, CL_INVALID_OPERATION, "the device has no SVM");
+    return CL_SUCCESS;
+}
+
+static struct place pointer_place(cl_context context, const void *pointer)
+{
+    return (struct place){.pointer = (char *)pointer, .is_shared = shared_is_of_device(context, pointer)};
+}
+
+static struct command *command_on_pointer(cl_command_type type, cl_context context, void *pointer, size_t size,
+                                          cl_map_flags flags)
+{
+    struct command *command = command_marker(type);
+    if (command) {
+        command->transfer.to = pointer_place(context, pointer);
+        command->transfer.box = box_of_bytes(size);
+        command->transfer.map_flags = flags;
+    }
+    return command;
+}
+
 static cl_int allocate(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment, void **pointer)
 {
     TRY(check_handle(context, OBJECT_CONTEXT));
@@ -16,8 +55,10 @@ static cl_int allocate(cl_context context, cl_svm_mem_flags flags, size_t size, 
     REQUIRE(!(flags & CL_MEM_SVM_ATOMICS) || flags & CL_MEM_SVM_FINE_GRAIN_BUFFER, CL_INVALID_VALUE,
             "CL_MEM_SVM_ATOMICS needs CL_MEM_SVM_FINE_GRAIN_BUFFER");
     TRY(check_shared_size(context, size, alignment));
-    return shared_allocate(context, (struct shared_allocation){.size = size, .type = CL_MEM_TYPE_UNKNOWN_INTEL},
-                           alignment, pointer);
+    TRY(check_svm_support(context, flags));
+    struct shared_allocation wanted = {.size = size, .type = CL_MEM_TYPE_UNKNOWN_INTEL};
+    TRY(shared_find_owner(context, &wanted.owner));
+    return shared_allocate(context, wanted, alignment, pointer);
 }
 
 cl_int check_shared_size(cl_context context, size_t size, cl_uint alignment)
@@ -66,7 +107,7 @@ cl_int clEnqueueSVMFree(cl_command_queue command_queue, cl_uint num_svm_pointers
                         free_function *pfn_free_func, void *user_data, cl_uint num_events_in_wait_list,
                         const cl_event *event_wait_list, cl_event *event)
 {
-    TRY(check_enqueue(command_queue, WAITS));
+    TRY(check_svm_enqueue(command_queue, WAITS));
     REQUIRE(!num_svm_pointers == !svm_pointers, CL_INVALID_VALUE, "the list of pointers and its length disagree");
     if (pfn_free_func)
         TRY(callbacks_start());
@@ -103,7 +144,7 @@ cl_int make_copy_pointers(cl_command_queue queue, cl_command_type type, void *to
     REQUIRE(max_u64((uintptr_t)to, (uintptr_t)from) - min_u64((uintptr_t)to, (uintptr_t)from) >= size,
             CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
     return give_command(
-        command_copy(type, (struct place){.pointer = to}, (struct place){.pointer = (char *)from}, box_of_bytes(size)),
+        command_copy(type, pointer_place(queue->context, to), pointer_place(queue->context, from), box_of_bytes(size)),
         command);
 }
 
@@ -111,7 +152,7 @@ cl_int enqueue_copy_pointers(cl_command_queue queue, cl_command_type type, bool 
                              size_t size, struct waits waits, cl_event *event)
 {
     struct command *command = NULL;
-    TRY(check_enqueue(queue, waits));
+    TRY(check_svm_enqueue(queue, waits));
     TRY(make_copy_pointers(queue, type, to, from, size, &command));
     return queue_submit_blocking(queue, command, blocking, waits, event);
 }
@@ -129,15 +170,15 @@ cl_int make_fill_pointer(cl_command_queue queue, cl_command_type type, void *to,
 {
     TRY(check_pointer_range(queue->context, to, size));
     TRY(check_pattern(pattern, pattern_bytes, (uintptr_t)to, size));
-    return give_command(command_fill(type, (struct place){.pointer = to}, box_of_bytes(size), pattern, pattern_bytes),
-                        command);
+    return give_command(
+        command_fill(type, pointer_place(queue->context, to), box_of_bytes(size), pattern, pattern_bytes), command);
 }
 
 cl_int enqueue_fill_pointer(cl_command_queue queue, cl_command_type type, void *to, const void *pattern,
                             size_t pattern_bytes, size_t size, struct waits waits, cl_event *event)
 {
     struct command *command = NULL;
-    TRY(check_enqueue(queue, waits));
+    TRY(check_svm_enqueue(queue, waits));
     TRY(make_fill_pointer(queue, type, to, pattern, pattern_bytes, size, &command));
     return queue_submit(queue, command, waits, event);
 }
@@ -153,26 +194,28 @@ cl_int clEnqueueSVMMemFill(cl_command_queue command_queue, void *svm_ptr, const 
 cl_int clEnqueueSVMMap(cl_command_queue command_queue, cl_bool blocking_map, cl_map_flags flags, void *svm_ptr,
                        size_t size, cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event)
 {
-    TRY(check_enqueue(command_queue, WAITS));
+    TRY(check_svm_enqueue(command_queue, WAITS));
     REQUIRE(size, CL_INVALID_VALUE, "the size is 0");
     TRY(check_pointer_range(command_queue->context, svm_ptr, size));
     TRY(check_map_flags(flags));
-    return queue_submit_blocking(command_queue, command_marker(CL_COMMAND_SVM_MAP), blocking_map, WAITS, event);
+    struct command *command = command_on_pointer(CL_COMMAND_SVM_MAP, command_queue->context, svm_ptr, size, flags);
+    return queue_submit_blocking(command_queue, command, blocking_map, WAITS, event);
 }
 
 cl_int clEnqueueSVMUnmap(cl_command_queue command_queue, void *svm_ptr, cl_uint num_events_in_wait_list,
                          const cl_event *event_wait_list, cl_event *event)
 {
-    TRY(check_enqueue(command_queue, WAITS));
+    TRY(check_svm_enqueue(command_queue, WAITS));
     REQUIRE(svm_ptr, CL_INVALID_VALUE, "the pointer is NULL");
-    return queue_submit(command_queue, command_marker(CL_COMMAND_SVM_UNMAP), WAITS, event);
+    struct command *command = command_on_pointer(CL_COMMAND_SVM_UNMAP, command_queue->context, svm_ptr, 0, 0);
+    return queue_submit(command_queue, command, WAITS, event);
 }
 
 cl_int clEnqueueSVMMigrateMem(cl_command_queue command_queue, cl_uint num_svm_pointers, const void **svm_pointers,
                               const size_t *sizes, cl_mem_migration_flags flags, cl_uint num_events_in_wait_list,
                               const cl_event *event_wait_list, cl_event *event)
 {
-    TRY(check_enqueue(command_queue, WAITS));
+    TRY(check_svm_enqueue(command_queue, WAITS));
     REQUIRE(num_svm_pointers && svm_pointers, CL_INVALID_VALUE, "the list of pointers is empty");
     TRY(check_migration_flags(flags));
     /* A size of 0 stands for the whole allocation. */

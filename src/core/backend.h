@@ -31,6 +31,9 @@ struct backend {
      * no thread. Returns false if the argument makes no sense. */
     bool (*discover)(const char *argument);
 
+    /* Optional. Gets the device ready, each time that a context is made with it. It may block. */
+    cl_int (*open)(cl_device_id device);
+
     /* Optional. Splits off a device of `count` compute units, from unit `first` on: fills in `part->state` and
      * corrects `part->description`, a copy of the parent's. */
     cl_int (*split)(cl_device_id parent, cl_uint first, cl_uint count, cl_device_id part);
@@ -64,7 +67,10 @@ struct backend {
      * fail with that. Returns the final status if the command is over, which for brief work it may arrange on the spot
      * if `may_run`. Else it returns CL_SUBMITTED and calls command_finish later, with no further call needed. */
     cl_int (*start)(cl_device_id device, struct command *command, bool may_run);
-    /* Optional. Sends off what the device has batched. */
+    /* Optional. Called before each enqueue, with no lock held. It may block until the device has caught up. */
+    void (*wait_for_room)(cl_device_id device);
+    /* Optional. Sends off what the device has batched. Called with no lock held: at clFlush, before a thread waits for
+     * an event of the context, and after a hand-over that the end of another event brought about. */
     void (*flush)(cl_device_id device);
     /* Optional. Lends the device a thread that waits for `command`. Returns when that has finished, or when the
      * thread had better sleep. */

@@ -1,9 +1,6 @@
 /* Making commands. Each is one allocation: the command, its accesses, then its payload. */
 #include "core/command.h"
 
-#include "core/domain.h"
-#include "formats/image.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +13,12 @@ void command_drop_resources(struct command *command)
         object_release(command->launch.kernel);
         command->launch.kernel = NULL;
     }
+    for (struct edge *edge = command->tracking ? command->awaited : NULL, *next; edge; edge = next) {
+        next = edge->next;
+        if (edge->is_extra)
+            free(edge);
+    }
+    command->awaited = NULL;
     if (command->edges != command->first_edges)
         free(command->edges);
     command->edges = command->first_edges;
@@ -27,6 +30,8 @@ static void destroy_command(void *object)
     command_drop_resources(command);
     object_release(command->timed_from);
     object_release(command->event.queue);
+    if (command->tracking)
+        free(command->tracking);
     free(command);
 }
 
@@ -67,11 +72,10 @@ static void add_place(struct command *command, const struct place *place, unsign
     if (!place->memory)
         return;
     struct box box = command->transfer.box;
-    size_t extent = box_extent(box, place);
     /* The gaps between rows must survive a write, so they have to be valid on the device first. */
-    if (extent != box.row_bytes * box.rows * box.slices)
+    if (!place_is_packed(place, box))
         mode |= ACCESS_READ;
-    command_add_access(command, place->memory, place->offset, extent, mode);
+    command_add_access(command, place->memory, place->offset, box_extent(box, place), mode);
 }
 
 struct command *command_copy(cl_command_type type, struct place to, struct place from, struct box box)
@@ -110,6 +114,7 @@ struct command *command_clone(const struct command *command)
         command_create(command->event.type, command->kind, command->access_count, command->payload_bytes);
     if (!clone)
         return NULL;
+    clone->device = command->device;
     if (command->kind == COMMAND_KERNEL) {
         clone->launch = command->launch;
         object_retain(clone->launch.kernel);
@@ -122,18 +127,4 @@ struct command *command_clone(const struct command *command)
     }
     memcpy(clone->payload, command->payload, command->payload_bytes);
     return clone;
-}
-
-void place_in_texels(const struct place *place, struct box box, size_t origin[3], size_t region[3])
-{
-    const struct kernel_image *image = &place->memory->image.argument;
-    size_t texel = texel_size(image->layout), in_slice = place->offset % image->slice_pitch;
-    size_t slice = place->offset / image->slice_pitch;
-    bool layers_are_rows = place->memory->type == CL_MEM_OBJECT_IMAGE1D_ARRAY;
-    origin[0] = in_slice % image->row_pitch / texel;
-    origin[1] = layers_are_rows ? slice : in_slice / image->row_pitch;
-    origin[2] = layers_are_rows ? 0 : slice;
-    region[0] = box.row_bytes / texel;
-    region[1] = box.rows;
-    region[2] = box.slices;
 }

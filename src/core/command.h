@@ -17,7 +17,11 @@ enum command_kind {
     COMMAND_INTERNAL, /* a brief function of our own, which the core runs on the spot */
 };
 
-enum { ACCESS_READ = 1, ACCESS_WRITE = 2 };
+enum {
+    ACCESS_READ = 1,
+    ACCESS_WRITE = 2,
+    ACCESS_ON_HOST = 4, /* of the host's copy, whatever the device */
+};
 
 /* A range of a memory object that a command uses. The command keeps the object alive. */
 struct access {
@@ -61,7 +65,9 @@ struct edge {
     cl_event event;      /* NULL once that has finished */
     struct edge *next;   /* of the same command */
     bool passes_failure; /* it comes from a wait list, not from the order of a queue */
+    bool brings_data;    /* the command reads what the other leaves */
     bool holds_back;     /* it counts in the command's `holding_back` */
+    bool is_extra;       /* it is an allocation of its own */
 };
 
 struct command {
@@ -86,6 +92,7 @@ struct command {
     bool follows_all;    /* waits for all that is already in its queue */
     bool precedes_all;   /* all later commands of its queue wait for it */
     bool is_watched;     /* somebody has an event that would show its failure */
+    bool is_hidden;      /* a transfer that the core has added; it is not among its queue's commands */
     cl_event timed_from; /* retained; if set, its times up to TIME_STARTED are reported as this command's */
 
     /* Under the context's graph_lock. */
@@ -93,10 +100,14 @@ struct command {
     uint64_t number;     /* rises with each enqueue in the context; constant once enqueued */
     size_t unfinished;   /* events that it waits for */
     size_t holding_back; /* of those, the ones that its own device does not hold */
+    /* The one that runs it, or NULL for the core. That is its queue's, unless placement or coherence know better. */
+    cl_device_id device;
+    struct tracking *tracking; /* see residence.h */
+    cl_int failure;            /* set if it must not run */
+    cl_int outcome;            /* what a device without `start` has said */
     bool handed_over;
-    cl_int failure; /* set if it must not run */
-    cl_int outcome; /* what a device without `start` has said, if `has_outcome` */
-    bool has_outcome;
+    bool is_refused;  /* its failure is its own, not that of an event in its wait list */
+    bool lacked_data; /* it was refused because bytes that it reads were lost */
     uint64_t device_started, device_ended;
     /* During `submit`, each edge here whose event is not NULL leads to a command that the same device was given, and
      * may have ended already. Its `device_state` is as the device left it. */
@@ -122,6 +133,15 @@ struct command *command_fill(cl_command_type type, struct place to, struct box b
 struct command *command_clone(const struct command *command);
 /* Lets go of what the command works on. Its event lives on; object_release frees both. */
 void command_drop_resources(struct command *command);
+
+/* Whether the box lies there without gaps. */
+bool place_is_packed(const struct place *place, struct box box);
+/* All of an image. Sets the pitches of `place`. */
+struct box image_box(cl_mem image, struct place *place);
+/* Makes a transfer's box one row where it can be, and gives pitches that do not matter the usual values. */
+void command_simplify_box(struct command *command);
+/* Does a transfer within the host's memory, on this thread. */
+void command_run_transfer(const struct command *command);
 
 /* The bytes from a box's first to just past its last. */
 static inline size_t box_extent(struct box box, const struct place *place)

@@ -1,7 +1,8 @@
 /* See context.h. */
 #include "core/context.h"
 
-#include "core/error.h"
+#include "core/backend.h"
+#include "core/coherence.h"
 #include "core/shared_memory.h"
 #include "util/arithmetic.h"
 #include "util/bytes.h"
@@ -13,14 +14,31 @@ static void destroy_context(void *object)
 {
     cl_context context = object;
     shared_free_all(context);
+    coherence_destroy(context->coherence);
     host_heap_destroy(&context->heap);
     for (cl_uint i = 0; i < context->device_count; i++)
         object_release(context->devices[i]);
     pthread_mutex_destroy(&context->graph_lock);
     pthread_mutex_destroy(&context->memory_lock);
+    free(context->workers);
     free(context->devices);
     free(context->properties);
     free(context);
+}
+
+static cl_int open_devices(cl_context context)
+{
+    context->workers = duplicate_bytes(context->devices, context->device_count * sizeof *context->devices);
+    if (!context->workers)
+        return OUT_OF_MEMORY();
+    context->worker_count = context->device_count;
+    for (cl_uint i = 0; i < context->worker_count; i++) {
+        cl_device_id device = context->workers[i];
+        REQUIRE(!device_is_lost(device), CL_DEVICE_NOT_AVAILABLE, "%s is lost", device->description.name);
+        if (device->backend->open)
+            TRY(device->backend->open(device));
+    }
+    return coherence_create(context);
 }
 
 cl_int context_create(const cl_device_id *devices, cl_uint device_count, const cl_context_properties *properties,
@@ -44,8 +62,19 @@ cl_int context_create(const cl_device_id *devices, cl_uint device_count, const c
     for (cl_uint i = 0; i < device_count; i++)
         if (!context_has_device(context, devices[i]))
             context->devices[context->device_count++] = object_retain(devices[i]);
-    *result = context;
-    return CL_SUCCESS;
+    cl_int code = open_devices(context);
+    if (code == CL_SUCCESS)
+        *result = context;
+    else
+        object_release(context);
+    return code;
+}
+
+void context_flush(cl_context context)
+{
+    for (cl_uint i = 0; context->coherence && i < context->worker_count; i++)
+        if (context->workers[i]->backend->flush)
+            context->workers[i]->backend->flush(context->workers[i]);
 }
 
 bool context_has_device(cl_context context, cl_device_id device)

@@ -11,6 +11,9 @@ struct _cl_context {
     struct object object;
     cl_device_id *devices; /* retained, each once */
     cl_uint device_count;
+    cl_device_id *workers; /* the devices that run its commands: `devices`, with an `auto` device's members for it */
+    cl_uint worker_count;
+    struct coherence *coherence; /* NULL if they all work in the host's memory */
     cl_context_properties *properties;
     size_t property_bytes;
     void (*notify)(const char *message, const void *details, size_t detail_bytes, void *user_data);
@@ -20,6 +23,7 @@ struct _cl_context {
     pthread_mutex_t graph_lock;
     struct list queues; /* not retained */
     uint64_t enqueued_count;
+    uint64_t batched_count; /* of the commands given to devices that have `flush` */
 
     /* Guards `allocations` and the mappings of memory objects. No other lock is taken under it. */
     pthread_mutex_t memory_lock;
@@ -31,6 +35,8 @@ struct _cl_context {
 /* Copies its arguments. */
 cl_int context_create(const cl_device_id *devices, cl_uint device_count, const cl_context_properties *properties,
                       size_t property_bytes, cl_context *result);
+/* Has every device send off what it has batched. */
+void context_flush(cl_context context);
 bool context_has_device(cl_context context, cl_device_id device);
 /* The largest memory object that any of its devices takes. */
 cl_ulong context_max_allocation(cl_context context);

@@ -41,6 +41,7 @@ cl_int event_create_user(cl_context context, cl_event *result)
 static void run_callback(struct callback *posted)
 {
     struct event_callback *callback = CONTAINER_OF(posted, struct event_callback, callback);
+    event_observe(callback->event);
     callback->notify(callback->event, callback->status, callback->user_data);
     object_release(callback->event);
     free(callback);
@@ -101,11 +102,19 @@ cl_int event_add_callback(cl_event event, cl_int status, void (*notify)(cl_event
     return CL_SUCCESS;
 }
 
+cl_int event_observe(cl_event event)
+{
+    cl_int status = event->status;
+    if (status < CL_COMPLETE && event->queue)
+        event->queue->unheeded_failure = CL_SUCCESS;
+    return status;
+}
+
 cl_int event_wait(cl_event event)
 {
     if (!event_is_finished(event) && event->queue) {
         cl_device_id device = event->queue->device;
-        queue_flush(event->queue);
+        context_flush(event->context);
         if (device->backend->help)
             device->backend->help(device, CONTAINER_OF(event, struct command, event));
     }

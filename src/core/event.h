@@ -31,5 +31,7 @@ cl_int event_create_user(cl_context context, cl_event *result);
 /* Lowers the status, wakes the waiters and posts the callbacks that are due. Needs the context's graph_lock. */
 void event_set_status(cl_event event, cl_int status);
 cl_int event_add_callback(cl_event event, cl_int status, void (*notify)(cl_event, cl_int, void *), void *user_data);
+/* The status, for the application to see. */
+cl_int event_observe(cl_event event);
 /* Returns the final status. The calling thread may do some of the work. */
 cl_int event_wait(cl_event event);

@@ -1,6 +1,9 @@
 /* The command graph: adding a command with its edges, handing it to its device, and passing on its completion or its
  * failure. Everything that can cascade goes through a work list, never through recursion. */
+#include "core/graph.h"
+
 #include "core/backend.h"
+#include "core/coherence.h"
 #include "util/thread.h"
 
 #include <stdlib.h>
@@ -11,10 +14,8 @@ enum { MAX_RUN_ON_THE_SPOT = 64 };
 /* How many brief commands an enqueue lets another thread finish first, and how long it gives each. */
 enum { MAX_CAUGHT_UP = 8, CATCH_UP_NANOSECONDS = 2000 };
 
-static cl_device_id device_of(const struct command *command)
-{
-    return command->event.queue->device;
-}
+/* How many of a command's edges are searched for one that can serve again. */
+enum { MAX_EDGES_SEARCHED = 8 };
 
 static struct command *pop_work(struct list *work)
 {
@@ -24,35 +25,82 @@ static struct command *pop_work(struct list *work)
 
 /* Everything from here to `finish` needs the context's graph_lock. */
 
-/* Every device shares the host's memory domain, so each range is valid where it lies. */
-static void resolve_accesses(struct command *command)
+void command_refuse(struct command *command, cl_int status)
 {
+    if (command->failure)
+        return;
+    command->failure = status;
+    command->is_refused = true;
+}
+
+/* With one memory domain, each range is valid where it lies. */
+static bool admit(struct command *command, struct list *ready)
+{
+    if (command->event.context->coherence)
+        return coherence_admit(command, ready);
     for (size_t i = 0; i < command->access_count; i++)
         command->accesses[i].address = command->accesses[i].memory->host;
+    return true;
+}
+
+/* Returns whether a device has taken the command. */
+static bool submit(struct command *command, struct list *ready)
+{
+    if (command->failure || !admit(command, ready))
+        return false;
+    cl_device_id device = command->device;
+    if (device)
+        device->backend->submit(device, command);
+    if (command->tracking && !command->failure)
+        coherence_commit(command);
+    if (!device || command->failure)
+        return false;
+    command->handed_over = true;
+    /* The end of its run on a stream is one more thing to wait for. */
+    command->unfinished += !device->backend->start;
+    command->event.context->batched_count += device->backend->flush != NULL;
+    event_set_status(&command->event, CL_SUBMITTED);
+    return true;
 }
 
 /* Submits a command that nothing holds back, then all that only it held back, and so on. */
-static void hand_over(struct command *first)
+static void hand_over(struct command *first, struct list *ready)
 {
     struct list work;
     list_init(&work);
     for (struct command *command = first; command; command = pop_work(&work)) {
-        if (command->failure || command->kind == COMMAND_CALLBACK || command->kind == COMMAND_INTERNAL)
+        if (!submit(command, ready))
             continue;
-        cl_device_id device = device_of(command);
-        resolve_accesses(command);
-        device->backend->submit(device, command);
-        command->handed_over = true;
-        event_set_status(&command->event, CL_SUBMITTED);
         LIST_FOR_EACH (link, &command->event.dependants) {
             struct edge *edge = CONTAINER_OF(link, struct edge, link);
-            if (device_of(edge->command) != device)
+            if (edge->command->device != command->device)
                 continue;
             edge->holds_back = false;
             if (--edge->command->holding_back == 0)
                 list_append(&work, &edge->command->work_link);
         }
     }
+}
+
+static bool is_with_device(cl_event event, cl_device_id device)
+{
+    return event->queue && command_of_event(event)->handed_over && command_of_event(event)->device == device;
+}
+
+static void hold_back(struct edge *edge)
+{
+    edge->command->holding_back += !edge->holds_back;
+    edge->holds_back = true;
+}
+
+static void link_edge(struct edge *edge, struct command *command, cl_event event)
+{
+    *edge = (struct edge){.command = command, .event = event, .next = command->awaited};
+    command->awaited = edge;
+    command->unfinished++;
+    if (!is_with_device(event, command->device))
+        hold_back(edge);
+    list_append(&event->dependants, &edge->link);
 }
 
 static void add_edge(struct command *command, cl_event event, bool passes_failure)
@@ -65,17 +113,76 @@ static void add_edge(struct command *command, cl_event event, bool passes_failur
     /* A user event must outlive its last release while commands wait for it. */
     if (!event->queue && list_is_empty(&event->dependants))
         object_retain(event);
-    bool on_same_device = event->queue && event->queue->device == device_of(command) &&
-                          CONTAINER_OF(event, struct command, event)->handed_over;
-    struct edge *edge = &command->edges[command->unfinished++];
-    *edge = (struct edge){.command = command,
-                          .event = event,
-                          .next = command->awaited,
-                          .passes_failure = passes_failure,
-                          .holds_back = !on_same_device};
-    command->awaited = edge;
-    command->holding_back += edge->holds_back;
-    list_append(&event->dependants, &edge->link);
+    struct edge *edge = &command->edges[command->unfinished];
+    link_edge(edge, command, event);
+    edge->passes_failure = passes_failure;
+}
+
+static struct edge *find_edge(const struct command *command, cl_event event)
+{
+    struct edge *edge = command->awaited;
+    for (int i = 0; edge && i < MAX_EDGES_SEARCHED; i++, edge = edge->next)
+        if (edge->event == event)
+            return edge;
+    return NULL;
+}
+
+void graph_wait_for(struct command *command, struct command *other, enum wait_reason reason)
+{
+    struct edge *edge = find_edge(command, &other->event);
+    if (!edge) {
+        if (!(edge = malloc(sizeof *edge))) {
+            command_refuse(command, OUT_OF_MEMORY());
+            return;
+        }
+        link_edge(edge, command, &other->event);
+        edge->is_extra = true;
+    }
+    edge->brings_data |= reason == WAIT_FOR_DATA;
+    if (reason == WAIT_FOR_END)
+        hold_back(edge);
+}
+
+void graph_reassign(struct command *command, cl_device_id device)
+{
+    command->device = device;
+    for (struct edge *edge = command->awaited; edge; edge = edge->next)
+        if (edge->event && !is_with_device(edge->event, device))
+            hold_back(edge);
+}
+
+void graph_suspend(struct command *command)
+{
+    command->holding_back++;
+    command->unfinished++;
+}
+
+static void stop_waiting(struct command *command, bool held_back, struct list *ready)
+{
+    if (held_back && --command->holding_back == 0)
+        hand_over(command, ready);
+    if (--command->unfinished == 0)
+        list_append(ready, &command->work_link);
+}
+
+void graph_resume(struct command *command, struct list *ready)
+{
+    stop_waiting(command, true, ready);
+}
+
+void graph_adopt(struct command *move, const struct command *cause)
+{
+    move->event.context = cause->event.context;
+    move->event.queue = object_retain(cause->event.queue);
+    /* Its failure shows in the commands that needed it. */
+    move->is_hidden = true;
+    list_init(&move->queue_link);
+}
+
+void graph_launch(struct command *move, struct list *ready)
+{
+    graph_suspend(move);
+    graph_resume(move, ready);
 }
 
 /* The oldest of the run of commands, up to the newest, that together stand for all that is in the queue. */
@@ -120,32 +227,64 @@ static void end_event(cl_event event, cl_int status, struct list *ready)
         struct edge *edge = CONTAINER_OF(link, struct edge, link);
         struct command *command = edge->command;
         edge->event = NULL;
-        if (status < CL_COMPLETE && edge->passes_failure)
+        if (status < CL_COMPLETE && edge->passes_failure && !command->failure)
             command->failure = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-        if (edge->holds_back && --command->holding_back == 0)
-            hand_over(command);
-        if (--command->unfinished == 0)
-            list_append(ready, &command->work_link);
+        else if (status < CL_COMPLETE && edge->brings_data && !command->failure)
+            coherence_note_missing_data(command, command_of_event(event), status);
+        stop_waiting(command, edge->holds_back, ready);
     }
+}
+
+static void note_failure(const struct command *command, cl_int status)
+{
+    cl_command_queue queue = command->event.queue;
+    if (command->is_hidden || (command->failure && !command->is_refused))
+        return;
+    if (!command->is_watched)
+        queue->unseen_failure = status;
+    else if (command->is_refused && !command->lacked_data)
+        queue->unheeded_failure = status;
+}
+
+static void take_device_times(struct command *command)
+{
+    uint64_t *times = command->event.times,
+             duration = max_u64(command->device_ended, command->device_started) - command->device_started;
+    times[TIME_STARTED] = max_u64(command->device_started, times[TIME_SUBMITTED]);
+    times[TIME_ENDED] = times[TIME_STARTED] + duration;
 }
 
 static void finish(struct command *command, cl_int status, bool on_the_spot, struct list *ready)
 {
+    cl_command_queue queue = command->event.queue;
+    cl_context context = queue->context;
+    if (command->tracking) {
+        pthread_mutex_lock(&context->graph_lock);
+        coherence_finish(command, status);
+        pthread_mutex_unlock(&context->graph_lock);
+    }
     /* An application's thread may get here, holding locks that its destructor callbacks want. */
     callbacks_avoid_this_thread();
     /* First, so that whoever sees the command complete also sees its references gone. */
     command_drop_resources(command);
-    cl_command_queue queue = command->event.queue;
-    if (status < CL_COMPLETE && !command->failure && !command->is_watched)
-        queue->unseen_failure = status;
-    pthread_mutex_lock(&queue->context->graph_lock);
+    if (status < CL_COMPLETE)
+        note_failure(command, status);
+    pthread_mutex_lock(&context->graph_lock);
+    uint64_t batched_count = context->batched_count;
     list_remove(&command->queue_link);
     if (queue->barrier == command)
         queue->barrier = NULL;
+    if (command->device_ended && command->event.profiled)
+        take_device_times(command);
+    if (command->tracking)
+        coherence_resume_starved(context, ready);
     end_event(&command->event, status, ready);
-    if (on_the_spot && queue_is_in_order(queue) && queue->barrier && !list_is_empty(ready))
+    if (on_the_spot && !context->coherence && queue_is_in_order(queue) && queue->barrier && !list_is_empty(ready))
         atomic_store_explicit(&queue->is_draining, true, memory_order_relaxed);
-    pthread_mutex_unlock(&queue->context->graph_lock);
+    bool has_batched = context->batched_count != batched_count;
+    pthread_mutex_unlock(&context->graph_lock);
+    if (has_batched)
+        context_flush(context);
     object_release(command);
     callbacks_stop_avoiding_this_thread();
 }
@@ -161,12 +300,17 @@ static void run_callback_command(struct callback *callback)
 
 static cl_int start(struct command *command, bool may_run)
 {
-    if (command->handed_over)
-        return device_of(command)->backend->start(device_of(command), command, may_run);
-    if (command->failure)
-        return command->failure;
-    if (command->kind == COMMAND_INTERNAL) {
-        command->function(command->payload);
+    if (command->handed_over && command->device->backend->start)
+        return command->device->backend->start(command->device, command, may_run);
+    if (command->failure || command->handed_over)
+        return command->failure ? command->failure : command->outcome;
+    if (command->kind != COMMAND_CALLBACK) {
+        if (command->event.profiled)
+            command_mark_running(command);
+        if (command->kind == COMMAND_INTERNAL)
+            command->function(command->payload);
+        else
+            command_run_transfer(command);
         return CL_COMPLETE;
     }
     struct callback *callback = (struct callback *)command->device_state;
@@ -192,12 +336,6 @@ void command_mark_running(struct command *command)
     pthread_mutex_unlock(&command->event.context->graph_lock);
 }
 
-void command_refuse(struct command *command, cl_int status)
-{
-    command->outcome = status;
-    command->has_outcome = true;
-}
-
 void command_set_times(struct command *command, uint64_t started, uint64_t ended)
 {
     command->device_started = started;
@@ -208,7 +346,15 @@ void command_finish(struct command *command, cl_int status)
 {
     struct list ready;
     list_init(&ready);
-    finish(command, status, false, &ready);
+    if (command->device && !command->device->backend->start) {
+        cl_context context = command->event.context;
+        pthread_mutex_lock(&context->graph_lock);
+        command->outcome = status;
+        stop_waiting(command, false, &ready);
+        pthread_mutex_unlock(&context->graph_lock);
+    } else {
+        finish(command, status, false, &ready);
+    }
     start_all(&ready);
 }
 
@@ -224,6 +370,8 @@ bool queue_finish_user_event(cl_event event, cl_int status)
         end_event(event, status, &ready);
     pthread_mutex_unlock(&event->context->graph_lock);
     if (was_awaited)
+        context_flush(event->context);
+    if (was_awaited)
         object_release(event);
     object_release(event);
     start_all(&ready);
@@ -235,6 +383,10 @@ static bool add_command(cl_command_queue queue, struct command *command, struct 
 {
     command->event.context = queue->context;
     command->event.queue = object_retain(queue);
+    if (command->kind == COMMAND_CALLBACK || command->kind == COMMAND_INTERNAL)
+        command->device = NULL;
+    else
+        command->device = queue->device;
     if (!add_edges(queue, command, waits))
         return false;
     event_set_status(&command->event, CL_QUEUED);
@@ -243,7 +395,7 @@ static bool add_command(cl_command_queue queue, struct command *command, struct 
     if (command->precedes_all)
         queue->barrier = command;
     if (!command->holding_back)
-        hand_over(command);
+        hand_over(command, ready);
     if (!command->unfinished)
         list_append(ready, &command->work_link);
     return true;
@@ -272,6 +424,8 @@ cl_int queue_submit_chain(cl_command_queue queue, struct command *const *command
     for (size_t i = 0; i < count; i++)
         commands[i]->is_watched = event != NULL;
     let_queue_catch_up(queue);
+    if (queue->device->backend->wait_for_room)
+        queue->device->backend->wait_for_room(queue->device);
     struct list ready;
     list_init(&ready);
     pthread_mutex_lock(&queue->context->graph_lock);

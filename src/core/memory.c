@@ -1,7 +1,9 @@
 /* See memory.h. */
 #include "core/memory.h"
 
+#include "core/coherence.h"
 #include "core/error.h"
+#include "core/shared_memory.h"
 #include "util/arithmetic.h"
 
 #include <search.h>
@@ -11,6 +13,8 @@
 static void destroy_memory(void *object)
 {
     cl_mem memory = object;
+    if (memory->context->coherence)
+        coherence_forget(memory);
     tdestroy(memory->mappings, free);
     host_free(&memory->context->heap, memory->storage);
     object_release(memory->parent);
@@ -37,6 +41,7 @@ cl_int memory_create(cl_context context, cl_mem_flags flags, size_t size, void *
         return OUT_OF_MEMORY();
     if (flags & CL_MEM_USE_HOST_PTR) {
         memory->host = host_pointer;
+        memory->is_shared = shared_is_of_device(context, host_pointer);
     } else if (host_allocate(&context->heap, size, 0, &memory->storage)) {
         memory->host = memory->storage.data;
         if (flags & CL_MEM_COPY_HOST_PTR && host_pointer)

@@ -26,6 +26,7 @@ struct _cl_mem {
     void *mappings; /* a search tree; like the count, under the context's memory_lock */
     cl_uint mapping_count;
     struct image_layout image;
+    struct residence *residence; /* see residence.h */
 };
 
 /* Makes a buffer; the caller may then set `type` and `image`. Under CL_MEM_COPY_HOST_PTR it copies `size` bytes from

@@ -60,6 +60,24 @@ void object_release(void *handle)
         destroy(object);
 }
 
+static bool change_count_above(struct object *object, unsigned floor, int change)
+{
+    unsigned count = object->references;
+    while (count > floor && !atomic_compare_exchange_weak(&object->references, &count, count + change))
+        continue;
+    return count > floor;
+}
+
+bool object_retain_if_alive(void *handle)
+{
+    return change_count_above(handle, 0, 1);
+}
+
+void object_release_unless_last(void *handle)
+{
+    change_count_above(handle, 1, -1);
+}
+
 cl_int object_add_destructor(void *handle, void (*notify)(void), void *user_data)
 {
     struct object *object = handle;

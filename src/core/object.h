@@ -54,5 +54,9 @@ static inline void *object_retain(void *handle)
 
 void object_release(void *handle);
 
+/* For an object that is only known from a list which its `destroy` takes it out of. */
+bool object_retain_if_alive(void *handle);
+void object_release_unless_last(void *handle);
+
 /* `notify` is really a `void (*)(HANDLE, void *user_data)`. It is called before the object is destroyed. */
 cl_int object_add_destructor(void *handle, void (*notify)(void), void *user_data);

@@ -32,6 +32,13 @@ cl_int queue_create(cl_context context, cl_device_id device, cl_command_queue_pr
     return CL_SUCCESS;
 }
 
+static cl_int report_once(atomic_int *noted)
+{
+    cl_int failure = *noted ? atomic_exchange(noted, CL_SUCCESS) : CL_SUCCESS;
+    REQUIRE(failure == CL_SUCCESS, failure, "an earlier command of the queue could not run");
+    return CL_SUCCESS;
+}
+
 cl_int queue_submit_blocking(cl_command_queue queue, struct command *command, bool blocking, struct waits waits,
                              cl_event *event)
 {
@@ -39,9 +46,12 @@ cl_int queue_submit_blocking(cl_command_queue queue, struct command *command, bo
         return queue_submit(queue, command, waits, event);
     cl_event own = NULL;
     TRY(queue_submit(queue, command, waits, &own));
-    cl_int status = event_wait(own);
-    cl_int code = status == CL_COMPLETE ? queue_report_failure(queue)
+    event_wait(own);
+    cl_int status = event_observe(own);
+    cl_int code = status == CL_COMPLETE ? report_once(&queue->unheeded_failure)
                                         : FAIL(status, "the command, or an event that it waits for, failed");
+    if (code == CL_SUCCESS)
+        code = queue_report_failure(queue);
     if (event && code == CL_SUCCESS)
         *event = own;
     else
@@ -51,15 +61,12 @@ cl_int queue_submit_blocking(cl_command_queue queue, struct command *command, bo
 
 cl_int queue_report_failure(cl_command_queue queue)
 {
-    cl_int failure = queue->unseen_failure ? atomic_exchange(&queue->unseen_failure, CL_SUCCESS) : CL_SUCCESS;
-    REQUIRE(failure == CL_SUCCESS, failure, "an earlier command of the queue could not run");
-    return CL_SUCCESS;
+    return report_once(&queue->unseen_failure);
 }
 
 void queue_flush(cl_command_queue queue)
 {
-    if (queue->device->backend->flush)
-        queue->device->backend->flush(queue->device);
+    context_flush(queue->context);
 }
 
 /* The newest unfinished command up to `*last_number`, retained. That is first lowered to the newest number given out.

@@ -12,6 +12,9 @@ struct _cl_command_queue {
     size_t property_bytes;
     atomic_bool is_draining;   /* a hint: some thread has just run a command on the spot, and goes on to the next */
     atomic_int unseen_failure; /* of a command that the device could not run, and that has no event to say so */
+    /* Of a command that was refused, and so left old bytes in place, until the application looks at a failed event of
+     * the queue. PyOpenCL, for one, asks for every event and looks at few. */
+    atomic_int unheeded_failure;
 
     /* Under the context's graph_lock. */
     struct list context_link;

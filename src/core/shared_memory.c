@@ -1,6 +1,7 @@
 /* A context keeps its shared allocations in a search tree, ordered by address. */
 #include "core/shared_memory.h"
 
+#include "core/domain.h"
 #include "core/error.h"
 #include "core/queue.h"
 #include "util/bytes.h"
@@ -26,16 +27,57 @@ static struct shared_allocation *look_up(cl_context context, const void *pointer
     return node ? *node : NULL;
 }
 
+static bool shares_pointers(cl_device_id owner, cl_device_id device)
+{
+    const struct domain_functions *functions = owner->domain->functions;
+    if (!device->domain || device->domain == owner->domain)
+        return true;
+    return device->backend == owner->backend && functions->shares_pointers_with &&
+           functions->shares_pointers_with(owner, device);
+}
+
+cl_int shared_find_owner(cl_context context, cl_device_id *owner)
+{
+    *owner = NULL;
+    for (cl_uint i = 0; i < context->worker_count; i++) {
+        cl_device_id device = context->workers[i];
+        if (!device->domain || !device->description.svm || !device->domain->functions->allocate_shared)
+            continue;
+        *owner = *owner ? *owner : device;
+        REQUIRE(shares_pointers(*owner, device), CL_INVALID_OPERATION, "%s and %s cannot share pointers",
+                (*owner)->description.name, device->description.name);
+    }
+    return CL_SUCCESS;
+}
+
+static bool allocate_storage(cl_context context, struct shared_allocation *allocation, size_t alignment)
+{
+    cl_device_id owner = allocation->owner;
+    if (!owner)
+        return host_allocate(&context->heap, allocation->size, alignment, &allocation->storage);
+    allocation->storage.data =
+        owner->domain->functions->allocate_shared(owner, allocation->size, max_u64(alignment, MEMORY_ALIGNMENT));
+    return allocation->storage.data;
+}
+
+static void free_storage(cl_context context, const struct shared_allocation *allocation)
+{
+    if (allocation->owner)
+        allocation->owner->domain->functions->free_shared(allocation->owner, allocation->storage.data);
+    else
+        host_free(&context->heap, allocation->storage);
+}
+
 cl_int shared_allocate(cl_context context, struct shared_allocation wanted, size_t alignment, void **pointer)
 {
-    REQUIRE(host_allocate(&context->heap, wanted.size, alignment, &wanted.storage), CL_OUT_OF_RESOURCES,
-            "cannot allocate %zu bytes", wanted.size);
+    REQUIRE(allocate_storage(context, &wanted, alignment), CL_OUT_OF_RESOURCES, "cannot allocate %zu bytes",
+            wanted.size);
     struct shared_allocation *allocation = duplicate_bytes(&wanted, sizeof wanted);
     pthread_mutex_lock(&context->memory_lock);
     bool added = allocation && tsearch(allocation, &context->allocations, compare_ranges);
     pthread_mutex_unlock(&context->memory_lock);
     if (!added) {
-        host_free(&context->heap, wanted.storage);
+        free_storage(context, &wanted);
         free(allocation);
         return OUT_OF_MEMORY();
     }
@@ -53,6 +95,12 @@ bool shared_find(cl_context context, const void *pointer, struct shared_allocati
     return allocation;
 }
 
+bool shared_is_of_device(cl_context context, const void *pointer)
+{
+    struct shared_allocation allocation;
+    return context->coherence && shared_find(context, pointer, &allocation) && allocation.owner;
+}
+
 bool shared_free(cl_context context, void *pointer)
 {
     pthread_mutex_lock(&context->memory_lock);
@@ -62,7 +110,7 @@ bool shared_free(cl_context context, void *pointer)
         tdelete(allocation, &context->allocations, compare_ranges);
     pthread_mutex_unlock(&context->memory_lock);
     if (is_start) {
-        host_free(&context->heap, allocation->storage);
+        free_storage(context, allocation);
         free(allocation);
     }
     return is_start;
