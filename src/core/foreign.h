@@ -26,7 +26,7 @@ struct foreign_functions {
 
 /* What a back end carries, beyond buffers, images and kernels. */
 enum {
-    FOREIGN_HOST_POINTERS = 1, /* SVM, if the device reaches all of this process's memory */
+    FOREIGN_SVM = 1, /* where the device has fine-grained buffers, which need no maps */
 };
 
 /* During discovery: fills in the description from what driver_describe wrote, less all that does not pass through

@@ -276,7 +276,8 @@ bool foreign_describe(struct device_description *description, struct span answer
     (void)snprintf(description->name, sizeof description->name, "%s", answers_text(answers, CL_DEVICE_NAME));
     (void)snprintf(description->vendor, sizeof description->vendor, "%s", answers_text(answers, CL_DEVICE_VENDOR));
     cl_device_svm_capabilities svm = answers_number(answers, CL_DEVICE_SVM_CAPABILITIES);
-    if (carried & FOREIGN_HOST_POINTERS && svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM)
+    if (carried & FOREIGN_SVM && svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER &&
+        answers_number(answers, CL_DEVICE_NUMERIC_VERSION) >= VERSION(2, 0))
         description->svm = svm;
     pass_answers(description, answers);
 

@@ -1,0 +1,96 @@
+/* The bridge's devices, and the vendor's context behind each. */
+#include "devices/bridge/bridge.h"
+#include "util/log.h"
+#include "util/settings.h"
+#include "util/thread.h"
+
+#include <stdlib.h>
+
+/* Constant once discovery is over. */
+static struct bridge *bridges;
+
+cl_int bridge_check(struct bridge *bridge, cl_int code, const char *function)
+{
+    if (code == CL_DEVICE_NOT_AVAILABLE)
+        domain_lose(&bridge->domain);
+    REQUIRE(code == CL_SUCCESS, code, "%s failed in the driver of %s", function, bridge->device->description.name);
+    return CL_SUCCESS;
+}
+
+static void relay_message(const char *message, const void *details, size_t detail_bytes, void *bridge)
+{
+    (void)details, (void)detail_bytes;
+    log_message(LOG_INFO, "%s: %s", ((struct bridge *)bridge)->device->description.name, message);
+}
+
+static cl_int open_device(cl_device_id device)
+{
+    struct bridge *bridge = device->state;
+    REQUIRE(!bridge->domain.is_lost, CL_DEVICE_NOT_AVAILABLE, "%s is lost", bridge->device->description.name);
+    struct driver *driver = &bridge->driver;
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)driver->platform, 0};
+    cl_int code = CL_SUCCESS;
+    pthread_mutex_lock(&bridge->setup_lock);
+    if (!driver->context)
+        driver->context = driver->call->clCreateContext(properties, 1, &driver->device, relay_message, bridge, &code);
+    pthread_mutex_unlock(&bridge->setup_lock);
+    return bridge_check(bridge, code, "clCreateContext");
+}
+
+/* A driver that has been at work does not survive a fork: its threads are gone. */
+static void lose_open_bridges(void)
+{
+    for (struct bridge *bridge = bridges; bridge; bridge = bridge->next) {
+        pthread_mutex_init(&bridge->setup_lock, NULL);
+        if (bridge->driver.context)
+            domain_lose(&bridge->domain);
+    }
+}
+
+static bool add_device(cl_device_id vendors_device)
+{
+    struct bridge *bridge = calloc(1, sizeof *bridge);
+    struct bytes answers = {0};
+    struct device_description description;
+    bool is_usable = bridge && driver_init(&bridge->driver, vendors_device);
+    if (is_usable)
+        driver_describe(&bridge->driver, &answers);
+    is_usable = is_usable && !answers.failed && foreign_describe(&description, bytes_span(&answers), FOREIGN_SVM) &&
+                (bridge->device = platform_add_device(&bridge_backend));
+    bytes_free(&answers);
+    if (!is_usable) {
+        free(bridge);
+        return false;
+    }
+    bridge->device->description = description;
+    bridge->device->state = bridge;
+    bridge->device->domain = &bridge->domain;
+    bridge_describe_domain(bridge);
+    pthread_mutex_init(&bridge->setup_lock, NULL);
+    mutex_init(&bridge->lock);
+    if (!bridges)
+        pthread_atfork(NULL, NULL, lose_open_bridges);
+    bridge->next = bridges;
+    bridges = bridge;
+    log_message(LOG_INFO, "%s: bridged, OpenCL %u.%u", description.name, CL_VERSION_MAJOR(bridge->driver.version),
+                CL_VERSION_MINOR(bridge->driver.version));
+    return true;
+}
+
+static bool discover(const char *argument)
+{
+    /* No driver is loaded unasked. */
+    if (setting_text(SETTING_DEVICES))
+        vendors_find_devices(argument && *argument ? argument : "/etc/OpenCL/vendors", add_device);
+    return true;
+}
+
+const struct backend bridge_backend = {
+    .name = "bridge",
+    .foreign = &bridge_programs,
+    .discover = discover,
+    .open = open_device,
+    .find_kernel = bridge_find_kernel,
+    .prepare = bridge_prepare_launch,
+    .submit = bridge_submit,
+};

@@ -1,0 +1,129 @@
+/* The bridge's memory domain: each allocation and each view is a memory object of the vendor's. */
+#include "devices/bridge/bridge.h"
+
+/* The vendor needs room for programs and for other processes, and may not say that it has none until a launch. */
+enum { RESERVED_FRACTION = 16 };
+
+static cl_mem create_image(const struct driver *driver, cl_mem memory, cl_mem parent, cl_int *code)
+{
+    const struct kernel_image *image = &memory->image.argument;
+    /* A format may be supported for only one of reading and writing. */
+    cl_mem_flags flags = memory->flags & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY | CL_MEM_READ_WRITE);
+    cl_image_format format = {image->channel_order, image->channel_type};
+    bool has_pitch = parent && memory->type == CL_MEM_OBJECT_IMAGE2D && memory->parent->type == CL_MEM_OBJECT_BUFFER;
+    cl_image_desc shape = {.image_type = memory->type,
+                           .image_width = (size_t)image->width,
+                           .image_height = (size_t)image->height,
+                           .image_depth = memory->type == CL_MEM_OBJECT_IMAGE3D ? (size_t)image->depth : 1,
+                           .image_array_size = memory->type == CL_MEM_OBJECT_IMAGE3D ? 1 : (size_t)image->depth,
+                           .image_row_pitch = has_pitch ? image->row_pitch : 0,
+                           .buffer = parent};
+    if (driver_is_at_least(driver, 1, 2))
+        return driver->call->clCreateImage(driver->context, flags, &format, &shape, NULL, code);
+    if (!parent && memory->type == CL_MEM_OBJECT_IMAGE2D)
+        return driver->call->clCreateImage2D(driver->context, flags, &format, shape.image_width, shape.image_height, 0,
+                                             NULL, code);
+    if (memory->type == CL_MEM_OBJECT_IMAGE3D)
+        return driver->call->clCreateImage3D(driver->context, flags, &format, shape.image_width, shape.image_height,
+                                             shape.image_depth, 0, 0, NULL, code);
+    *code = CL_INVALID_OPERATION;
+    return NULL;
+}
+
+static cl_int allocate(cl_device_id device, cl_mem memory, void **allocation)
+{
+    struct bridge *bridge = device->state;
+    const struct driver *driver = &bridge->driver;
+    cl_int code = CL_SUCCESS;
+    if (memory->type != CL_MEM_OBJECT_BUFFER)
+        *allocation = create_image(driver, memory, NULL, &code);
+    else
+        *allocation = driver->call->clCreateBuffer(driver->context,
+                                                   CL_MEM_READ_WRITE | (memory->is_shared ? CL_MEM_USE_HOST_PTR : 0),
+                                                   memory->size, memory->is_shared ? memory->host : NULL, &code);
+    /* Drivers say in either way that they are full, and the core may yet make room. */
+    if (code == CL_OUT_OF_RESOURCES || code == CL_MEM_OBJECT_ALLOCATION_FAILURE)
+        return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    return bridge_check(bridge, code, "making a memory object");
+}
+
+static cl_int create_view(cl_device_id device, cl_mem view, void *parent, void **handle)
+{
+    struct bridge *bridge = device->state;
+    const struct driver *driver = &bridge->driver;
+    cl_int code = CL_INVALID_OPERATION;
+    cl_buffer_region region = {view->origin, view->size};
+    if (view->type != CL_MEM_OBJECT_BUFFER)
+        *handle = create_image(driver, view, parent, &code);
+    else if (driver_is_at_least(driver, 1, 1))
+        *handle =
+            driver->call->clCreateSubBuffer(parent, CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
+    return bridge_check(bridge, code, "making a view of a memory object");
+}
+
+static void free_view(cl_device_id device, void *handle)
+{
+    struct bridge *bridge = device->state;
+    CALL_VENDOR(bridge, clReleaseMemObject, handle);
+}
+
+static void free_allocation(cl_device_id device, cl_mem memory, void *allocation)
+{
+    (void)memory;
+    free_view(device, allocation);
+}
+
+/* Always fine-grained, so that the host and CPU devices can use it at any time. */
+static void *allocate_shared(cl_device_id device, size_t size, size_t alignment)
+{
+    struct bridge *bridge = device->state;
+    const struct driver *driver = &bridge->driver;
+    cl_svm_mem_flags flags = CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER |
+                             (device->description.svm & CL_DEVICE_SVM_ATOMICS ? CL_MEM_SVM_ATOMICS : 0);
+    void *pointer = driver->call->clSVMAlloc(driver->context, flags, size, (cl_uint)alignment);
+    if (!pointer)
+        return NULL;
+    pthread_mutex_lock(&bridge->setup_lock);
+    bytes_append(&bridge->shared_pointers, &pointer, sizeof pointer);
+    bool is_listed = !bridge->shared_pointers.failed;
+    bridge->shared_pointers.failed = false;
+    pthread_mutex_unlock(&bridge->setup_lock);
+    if (!is_listed)
+        driver->call->clSVMFree(driver->context, pointer);
+    return is_listed ? pointer : NULL;
+}
+
+static void free_shared(cl_device_id device, void *pointer)
+{
+    struct bridge *bridge = device->state;
+    pthread_mutex_lock(&bridge->setup_lock);
+    void **all = (void **)bridge->shared_pointers.data;
+    size_t last = bridge->shared_pointers.size / sizeof *all - 1, index = last;
+    while (all[index] != pointer)
+        index--;
+    all[index] = all[last];
+    bridge->shared_pointers.size -= sizeof *all;
+    pthread_mutex_unlock(&bridge->setup_lock);
+    bridge->driver.call->clSVMFree(bridge->driver.context, pointer);
+}
+
+static bool shares_pointers_with(cl_device_id device, cl_device_id other)
+{
+    return device == other || device->description.svm & other->description.svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM;
+}
+
+void bridge_describe_domain(struct bridge *bridge)
+{
+#define COMMON .allocate = allocate, .free = free_allocation, .create_view = create_view, .free_view = free_view
+    static const struct domain_functions plain = {COMMON};
+    static const struct domain_functions with_svm = {COMMON, .allocate_shared = allocate_shared,
+                                                     .free_shared = free_shared,
+                                                     .shares_pointers_with = shares_pointers_with};
+#undef COMMON
+    const struct device_description *description = &bridge->device->description;
+    bridge->domain.functions = description->svm ? &with_svm : &plain;
+    bridge->domain.abilities = DOMAIN_IMAGE_OBJECTS | (driver_is_at_least(&bridge->driver, 1, 1) ? DOMAIN_BOXES : 0) |
+                               (driver_is_at_least(&bridge->driver, 1, 2) ? DOMAIN_FILLS : 0);
+    bridge->domain.capacity_bytes = max_u64(description->memory_bytes - description->memory_bytes / RESERVED_FRACTION,
+                                            description->max_allocation_bytes);
+}
