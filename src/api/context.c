@@ -80,8 +80,12 @@ cl_int clSetContextDestructorCallback(cl_context context, void (*pfn_notify)(cl_
 static cl_int answer_moved_bytes(struct query query, cl_context context)
 {
     struct bytes counts = {0};
-    for (cl_uint i = 0; i < context->device_count; i++)
-        bytes_append_u64(&counts, coherence_moved_bytes(context, context->devices[i]->domain));
+    for (cl_uint i = 0; i < context->device_count; i++) {
+        const struct domain *domain = context->devices[i]->domain;
+        for (cl_uint earlier = 0; earlier < i; earlier++)
+            domain = context->devices[earlier]->domain == domain ? NULL : domain;
+        bytes_append_u64(&counts, domain ? coherence_moved_bytes(context, domain) : 0);
+    }
     bytes_append_u64(&counts, coherence_moved_bytes(context, NULL));
     return answer_built(query, &counts, false);
 }

@@ -11,6 +11,6 @@ explain_kernel_function clExplainKernelWEFT;
 /* For clGetKernelWorkGroupInfo: all that the device knows of the kernel, as `kernel_info_write` gives it. */
 #define CL_KERNEL_RECORD_WEFT 0x7EF70001
 
-/* For clGetContextInfo: how many bytes Weft has moved of its own accord, as a cl_ulong for each device of the context
- * (into that device's memory, or the host's if it has none) and a last one for the host's memory. */
+/* For clGetContextInfo: how many bytes Weft has moved of its own accord, as a cl_ulong for the memory of each device of
+ * the context and a last one for the host's. Memory that devices share counts for the first of them. */
 enum { CL_CONTEXT_MOVED_BYTES_WEFT = 0x57454601 };
