@@ -76,5 +76,6 @@
     ALIAS(clCommandCopyImageToBufferKHR, record_copy_image_to_buffer) \
     ALIAS(clCommandFillBufferKHR, record_fill_buffer) ALIAS(clCommandFillImageKHR, record_fill_image) \
     ALIAS(clCommandNDRangeKernelKHR, record_launch) ALIAS(clCommandSVMMemcpyKHR, record_copy_pointers) \
-    ALIAS(clCommandSVMMemFillKHR, record_fill_pointer) OWN(clExplainKernelWEFT)
+    ALIAS(clCommandSVMMemFillKHR, record_fill_pointer) OWN(clExplainKernelWEFT) \
+    OWN(clRedirectIncludesWEFT)
 // clang-format on

@@ -1,6 +1,7 @@
 /* Building, compiling and linking. Each finishes, and calls its callback, before it returns. */
 #include "api/program.h"
 #include "core/compiler_process.h"
+#include "core/includes.h"
 
 #include <stdlib.h>
 
@@ -142,6 +143,13 @@ cl_program clLinkProgram(cl_context context, cl_uint num_devices, const cl_devic
     if (pfn_notify)
         pfn_notify(program, user_data);
     return program;
+}
+
+cl_int clRedirectIncludesWEFT(bool (*reader)(const char *path, struct bytes *answer))
+{
+    REQUIRE(reader, CL_INVALID_VALUE, "the function is NULL");
+    includes_redirect(reader);
+    return CL_SUCCESS;
 }
 
 cl_int clUnloadPlatformCompiler(cl_platform_id platform)

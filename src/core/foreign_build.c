@@ -2,6 +2,7 @@
 #include "core/foreign_build.h"
 
 #include "core/backend.h"
+#include "core/includes.h"
 #include "formats/answers.h"
 #include "formats/compile_request.h"
 
@@ -52,8 +53,11 @@ static cl_int build_text(cl_program program, cl_device_id device, const struct b
     pthread_mutex_unlock(&program->lock);
     for (cl_uint i = 0; is_source && i < order->input_count; i++)
         build_input_write(&headers, order->input_names[i], bytes_span(&order->inputs[i]->text));
+    bool expands = is_source && includes_are_redirected();
+    if (expands)
+        includes_expand(bytes_span(&program->text), order->options, bytes_span(&headers), &module);
     struct driver_order sent = {is_source ? DRIVER_SOURCE : DRIVER_SPIRV, order->links, order->options,
-                                bytes_span(is_source ? &program->text : &module), bytes_span(&headers)};
+                                bytes_span(is_source && !expands ? &program->text : &module), bytes_span(&headers)};
     cl_int code = module.failed || headers.failed ? OUT_OF_MEMORY() : send_order(device, &sent, NULL, 0, result, log);
     bytes_free(&module);
     bytes_free(&headers);

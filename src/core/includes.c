@@ -12,22 +12,42 @@ enum { MAX_FILE_BYTES = 1 << 30 };
 
 static const struct hash absent = {{0}};
 
-/* Appends the file's identity and its contents to an empty `answer`, and returns the hash of the contents. */
-static struct hash read_file(const char *path, struct bytes *answer)
+static bool read_local_file(const char *path, struct bytes *answer)
 {
     /* Opening a pipe or a device could block, or have effects. */
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return absent;
+        return false;
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
-        return absent;
+        return false;
     bytes_append_u64(answer, status.st_dev);
     bytes_append_u64(answer, status.st_ino);
-    size_t start = answer->size;
     bool complete = file_read(file, MAX_FILE_BYTES, answer);
     close(file);
-    return complete ? hash_span((struct span){answer->data + start, answer->size - start}) : absent;
+    return complete;
+}
+
+static bool (*file_reader)(const char *path, struct bytes *answer) = read_local_file;
+
+void includes_redirect(bool (*reader)(const char *path, struct bytes *answer))
+{
+    file_reader = reader;
+}
+
+bool includes_are_redirected(void)
+{
+    return file_reader != read_local_file;
+}
+
+/* Appends the file's identity and its contents to an empty `answer`, and returns the hash of the contents. */
+static struct hash read_file(const char *path, struct bytes *answer)
+{
+    if (!file_reader(path, answer))
+        return absent;
+    struct reader reader = {.rest = bytes_span(answer)};
+    read_hash(&reader);
+    return reader.failed ? absent : hash_span(reader.rest);
 }
 
 bool includes_read(const char *path, struct bytes *answer, struct bytes *tried)

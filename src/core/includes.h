@@ -7,3 +7,9 @@
 /* Makes the body of a MESSAGE_FILE, or returns false if no plain file can be read there. Adds to `tried` either way. */
 bool includes_read(const char *path, struct bytes *answer, struct bytes *tried);
 bool includes_unchanged(struct span tried);
+
+/* Has all files come from `reader` from now on: see clRedirectIncludesWEFT. Only before the first build. */
+void includes_redirect(bool (*reader)(const char *path, struct bytes *answer));
+bool includes_are_redirected(void);
+/* Appends the source with its included files put in. `headers` are the embedded ones, from `build_input_write`. */
+void includes_expand(struct span source, const char *options, struct span headers, struct bytes *out);

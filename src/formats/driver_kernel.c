@@ -108,6 +108,7 @@ static cl_int write_by_queries(const struct driver *driver, cl_kernel kernel, bo
                                struct bytes *out)
 {
     struct kernel_info info = {.needs_uniform_groups = needs_uniform_groups,
+                               .uses_printf = true, /* for all we know */
                                .local_bytes = ask_group(driver, kernel, CL_KERNEL_LOCAL_MEM_SIZE),
                                .private_bytes = ask_group(driver, kernel, CL_KERNEL_PRIVATE_MEM_SIZE)};
     cl_int code =

@@ -2,11 +2,19 @@
  * with any release. Include OpenCL's header first. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Compiles the hot version of `kernel` for `local_size` (three sizes, or NULL for any), and describes what became of
  * it. The text lasts as long as the kernel's program. Source lines need the build option -g. */
 typedef cl_int explain_kernel_function(cl_command_queue queue, cl_kernel kernel, const size_t *local_size,
                                        const char **text);
 explain_kernel_function clExplainKernelWEFT;
+
+/* Before the first build: has `reader` find all included files, on the thread that builds. It appends 16 bytes that are
+ * the same under every path to a file, then its contents, or returns false if there is none. */
+struct bytes;
+typedef cl_int redirect_includes_function(bool (*reader)(const char *path, struct bytes *answer));
+redirect_includes_function clRedirectIncludesWEFT;
 
 /* For clGetKernelWorkGroupInfo: all that the device knows of the kernel, as `kernel_info_write` gives it. */
 #define CL_KERNEL_RECORD_WEFT 0x7EF70001

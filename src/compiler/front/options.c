@@ -3,6 +3,7 @@
 
 #include "compiler/front/passes.h"
 #include "util/arithmetic.h"
+#include "util/words.h"
 
 #include <ctype.h>
 
@@ -47,33 +48,6 @@ static const struct {
     unsigned version;
 } languages[] = {{"-cl-std=CL1.0", 100}, {"-cl-std=CL1.1", 110}, {"-cl-std=CL1.2", 120},
                  {"-cl-std=CL2.0", 200}, {"-cl-std=CL3.0", 300}, {"-cl-std=CL3.1", 310}};
-
-/* Copies one word to `*out`, with a NUL and without its quotes. Returns the rest, or NULL if a quote is left open. */
-static const char *copy_word(const char *text, char **out)
-{
-    char quote = 0;
-    for (; *text && (quote || !isspace((unsigned char)*text)); text++) {
-        bool escapes = *text == '\\' && text[1] && (!quote || (quote == '"' && strchr("\"\\$`\n", text[1])));
-        if (escapes && *++text == '\n')
-            continue;
-        if (!escapes && *text == quote)
-            quote = 0;
-        else if (!escapes && !quote && (*text == '"' || *text == '\''))
-            quote = *text;
-        else
-            *(*out)++ = *text;
-    }
-    *(*out)++ = 0;
-    return quote ? NULL : text;
-}
-
-/* Returns the end of the words, or NULL. */
-static const char *split_words(const char *text, char *out)
-{
-    while (text && *text)
-        text = isspace((unsigned char)*text) ? text + 1 : copy_word(text, &out);
-    return text ? out : NULL;
-}
 
 static void add_macro(struct options *options, char letter, const char *value)
 {
