@@ -20,6 +20,10 @@ set_target_properties(weft-cli PROPERTIES OUTPUT_NAME weft BUILD_RPATH_USE_ORIGI
 # A command's description leaves out the last fields of its options.
 target_compile_options(weft-cli PRIVATE -Wno-missing-field-initializers)
 
+set(profile_page ${CMAKE_CURRENT_SOURCE_DIR}/cli/profile/page.html)
+set_source_files_properties(cli/profile/page.c PROPERTIES
+    COMPILE_DEFINITIONS PAGE_PATH="${profile_page}" OBJECT_DEPENDS ${profile_page})
+
 # The command describes itself: the manual page and the shells' completions, where an installed tree has them.
 function(weft_describe file)
     set(path ${PROJECT_BINARY_DIR}/share/${file})

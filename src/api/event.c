@@ -92,7 +92,9 @@ cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info param_name, siz
     TRY(check_handle(event, OBJECT_EVENT));
     if (param_name < CL_PROFILING_COMMAND_QUEUED || param_name > CL_PROFILING_COMMAND_COMPLETE)
         return UNKNOWN_QUERY(param_name);
-    REQUIRE(event->profiled, CL_PROFILING_INFO_NOT_AVAILABLE, "the event is not of a queue with profiling");
+    bool is_only_traced = event->trace_id && !(event->queue->flags & CL_QUEUE_PROFILING_ENABLE);
+    REQUIRE(event->profiled && !is_only_traced, CL_PROFILING_INFO_NOT_AVAILABLE,
+            "the event is not of a queue with profiling");
     REQUIRE(event->status == CL_COMPLETE, CL_PROFILING_INFO_NOT_AVAILABLE, "the command has not completed");
     /* No command has children, so each is complete when it ends. */
     size_t time = min_u64(param_name - CL_PROFILING_COMMAND_QUEUED, TIME_ENDED);

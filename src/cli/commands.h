@@ -6,6 +6,7 @@
 // clang-format off
 #define COMMANDS(X) \
     X(devices) \
+    X(profile) \
     X(explain) \
     X(manual) \
     X(completion)

@@ -1,5 +1,6 @@
 /* An event's status, the callbacks that it triggers, and waiting for it. */
 #include "core/backend.h"
+#include "core/trace.h"
 #include "util/thread.h"
 
 #include <stdlib.h>
@@ -66,6 +67,8 @@ static void record_time(cl_event event, cl_int status)
     int last = status <= CL_COMPLETE ? TIME_ENDED : CL_QUEUED - status;
     for (int time = last; time >= 0 && !event->times[time]; time--)
         event->times[time] = now;
+    if (event->trace_id && status <= CL_COMPLETE)
+        trace_finish(command_of_event(event), status);
 }
 
 void event_set_status(cl_event event, cl_int status)

@@ -11,8 +11,9 @@ struct _cl_event {
     cl_context context;     /* kept alive by `queue`, or retained by a user event */
     cl_command_queue queue; /* retained; NULL for a user event */
     cl_command_type type;
-    atomic_int status; /* only falls; changed under the context's graph_lock */
-    bool profiled;
+    atomic_int status;          /* only falls; changed under the context's graph_lock */
+    bool profiled;              /* its times are taken, for its queue or for the trace */
+    uint64_t trace_id;          /* 0 unless it is traced */
     uint64_t times[TIME_COUNT]; /* final once the status is */
 
     /* Under the context's graph_lock. */

@@ -3,6 +3,8 @@
 
 #include "core/backend.h"
 #include "core/compiler.h"
+#include "core/trace.h"
+#include "util/thread.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -195,8 +197,12 @@ bool executable_code(struct executable *executable, const struct kernel_info *ke
     bool present = find_code(executable->parts.codes, kernel->name, variant, &found);
     if (!present) {
         struct code_request request = {executable->parts.ir, variant, *kernel};
+        uint64_t started = clock_nanoseconds();
         present = compiler_generate(&request, executable->ir_hash, urgency, &record, log) &&
                   machine_code_read(&(struct reader){.rest = bytes_span(&record)}, &found);
+        if (trace_is_on && (present || urgency != CODE_IF_READY))
+            trace_build(urgency == CODE_BACKGROUND ? BUILD_CODE_IN_BACKGROUND : BUILD_CODE, NULL, kernel->name, started,
+                        present);
         if (present && urgency == CODE_NEEDED)
             keep_for_binary(executable, &found, bytes_span(&record));
     }

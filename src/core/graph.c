@@ -4,6 +4,7 @@
 
 #include "core/backend.h"
 #include "core/coherence.h"
+#include "core/trace.h"
 #include "util/thread.h"
 
 #include <stdlib.h>
@@ -137,6 +138,8 @@ void graph_wait_for(struct command *command, struct command *other, enum wait_re
         }
         link_edge(edge, command, &other->event);
         edge->is_extra = true;
+        if (command->event.trace_id)
+            trace_wait(command, other);
     }
     edge->brings_data |= reason == WAIT_FOR_DATA;
     if (reason == WAIT_FOR_END)
@@ -181,6 +184,8 @@ void graph_adopt(struct command *move, const struct command *cause)
 
 void graph_launch(struct command *move, struct list *ready)
 {
+    if (trace_is_on)
+        trace_migration(move);
     graph_suspend(move);
     graph_resume(move, ready);
 }
@@ -389,6 +394,8 @@ static bool add_command(cl_command_queue queue, struct command *command, struct 
         command->device = queue->device;
     if (!add_edges(queue, command, waits))
         return false;
+    if (trace_is_on)
+        trace_command(command, waits);
     event_set_status(&command->event, CL_QUEUED);
     command->number = ++queue->context->enqueued_count;
     list_append(&queue->unfinished, &command->queue_link);

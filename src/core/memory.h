@@ -26,6 +26,7 @@ struct _cl_mem {
     void *mappings; /* a search tree; like the count, under the context's memory_lock */
     cl_uint mapping_count;
     struct image_layout image;
+    uint64_t trace_id;           /* given at its first use in the trace */
     struct residence *residence; /* see residence.h */
 };
 

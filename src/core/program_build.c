@@ -2,6 +2,8 @@
 #include "core/backend.h"
 #include "core/compiler.h"
 #include "core/foreign_build.h"
+#include "core/trace.h"
+#include "util/thread.h"
 
 static bool is_ordered(const struct build_order *order, cl_program program, const struct program_build *build)
 {
@@ -156,6 +158,7 @@ static void produce(cl_program program, const struct program_build *build, const
         return;
     product_free(product);
     product->root = device_root(build->device);
+    uint64_t started = clock_nanoseconds();
     if (build->executable && executable_is_runnable(build->executable))
         product->executable = executable_retain(build->executable);
     else if (build->device->backend->foreign)
@@ -167,6 +170,8 @@ static void produce(cl_program program, const struct program_build *build, const
                       product->log.data ? product->log.data : "");
     else if (has_text && build->device->backend->foreign)
         prove_reads(program, build->device, order, executable_info(product->executable));
+    if (trace_is_on)
+        trace_program(build->device, product->code == CL_SUCCESS ? product->executable : NULL, started);
 }
 
 /* Under the program's lock. */

@@ -20,6 +20,7 @@ struct _cl_command_queue {
     struct list context_link;
     struct list unfinished;  /* commands, oldest first */
     struct command *barrier; /* the unfinished command that all new ones wait for, or NULL */
+    uint64_t last_traced;    /* the newest command's trace_id */
 };
 
 enum { HOST_QUEUE_FLAGS = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE };

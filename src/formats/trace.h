@@ -27,7 +27,7 @@ struct trace_ring {
     _Alignas(64) char bytes[TRACE_RING_BYTES];
 };
 
-enum trace_record_type { TRACE_DEVICE, TRACE_BEGIN, TRACE_END };
+enum trace_record_type { TRACE_DEVICE, TRACE_BEGIN, TRACE_WAIT, TRACE_END };
 
 /* Comes before each record. */
 struct trace_frame {
@@ -61,19 +61,23 @@ struct trace_range {
 
 /* Followed by its ranges, the ids that it waits for (64 bits each), and a name that ends with a NUL. */
 struct trace_begin {
-    uint64_t id;        /* unique in the process, and not 0 */
-    uint64_t needed_by; /* a migration's: the id of the command that it serves, or 0 */
-    uint64_t queued;    /* all times are clock_nanoseconds */
-    uint64_t amount;    /* a kernel's work-items, or the bytes that a transfer moves */
+    uint64_t id;     /* unique in the process, and not 0 */
+    uint64_t queued; /* all times are clock_nanoseconds */
+    uint64_t amount; /* a kernel's work-items, or the bytes that a transfer moves */
     uint32_t kind;
     uint32_t type; /* a cl_command_type, or a build_step */
     uint32_t device;
     uint32_t range_count, wait_count;
 };
 
+struct trace_wait {
+    uint64_t id, awaited;
+};
+
 struct trace_end {
     uint64_t id, started, ended;
     int32_t status;
+    uint32_t device; /* that ran it after all, or TRACE_NO_DEVICE */
 };
 
 static inline size_t trace_bytes_before_wrap(uint64_t position, size_t size)
