@@ -3,6 +3,7 @@ find_package(Threads REQUIRED)
 
 # Unit tests link these objects directly.
 weft_sources(runtime_sources api core devices)
+list(FILTER runtime_sources EXCLUDE REGEX /devices/cuda/probe/)
 add_library(weft-runtime OBJECT ${runtime_sources})
 target_link_libraries(weft-runtime PUBLIC weft-common Threads::Threads m ${CMAKE_DL_LIBS})
 
@@ -10,6 +11,10 @@ add_library(weft SHARED)
 target_link_libraries(weft PRIVATE weft-runtime)
 # Its threads outlive any dlclose, and its calls of its own entry points must not reach the loader's.
 target_link_options(weft PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic LINKER:--as-needed LINKER:--no-undefined)
+
+add_executable(weft-cuda-probe devices/cuda/probe/main.c devices/cuda/driver.c)
+target_link_libraries(weft-cuda-probe PRIVATE weft-common Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(weft weft-cuda-probe)
 
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/icd/weft.icd CONTENT "$<TARGET_FILE:weft>\n")
 

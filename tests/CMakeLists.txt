@@ -1,5 +1,10 @@
 # Each file in unit/ and api/ is one cmocka program, built as tests/FOLDER/NAME.
 
+weft_sources(mock_sources cuda)
+add_library(cuda-mock MODULE ${mock_sources})
+target_link_libraries(cuda-mock PRIVATE weft-common pthread)
+set_target_properties(cuda-mock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 find_library(CMOCKA_LIBRARY cmocka)
 if(NOT CMOCKA_LIBRARY)
     message(STATUS "cmocka is not installed: the C tests are not built")

@@ -143,6 +143,11 @@ void command_simplify_box(struct command *command);
 /* Does a transfer within the host's memory, on this thread. */
 void command_run_transfer(const struct command *command);
 
+static inline uint64_t box_bytes(struct box box)
+{
+    return (uint64_t)box.row_bytes * box.rows * box.slices;
+}
+
 /* The bytes from a box's first to just past its last. */
 static inline size_t box_extent(struct box box, const struct place *place)
 {

@@ -1,5 +1,6 @@
 /* The kinds of device. */
 #include "devices/bridge/bridge.h"
 #include "devices/cpu/cpu.h"
+#include "devices/cuda/cuda.h"
 
-const struct backend *const backends[] = {&cpu_backend, &bridge_backend, NULL};
+const struct backend *const backends[] = {&cuda_backend, &cpu_backend, &bridge_backend, NULL};

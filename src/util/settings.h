@@ -28,6 +28,9 @@ enum setting {
         SETTING_COUNT
 };
 
+/* In the order of WEFT_HOT's choices. */
+enum hot_policy { HOT_WHEN_WARM, HOT_NOW, HOT_NEVER };
+
 struct setting_description {
     const char *name, *choices;
     uint64_t least, greatest;

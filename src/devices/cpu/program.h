@@ -2,6 +2,7 @@
 #pragma once
 
 #include "devices/cpu/cpu.h"
+#include "util/settings.h"
 
 #include <string.h>
 
@@ -51,9 +52,6 @@ static inline uint64_t cpu_integer_argument(const struct cpu_kernel *kernel, int
     memcpy(&value, block + argument->offset, min_u64(argument->size, sizeof value));
     return value;
 }
-
-/* In the order of the setting's choices. */
-enum hot_policy { HOT_WHEN_WARM, HOT_NOW, HOT_NEVER };
 
 struct cpu_program {
     atomic_uint references;        /* the core's, and one for each compilation in the background */

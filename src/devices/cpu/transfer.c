@@ -12,11 +12,6 @@ enum {
     BLOCK_BYTES = 4096, /* of repeated patterns, which stay in the nearest cache */
 };
 
-static uint64_t box_bytes(struct box box)
-{
-    return (uint64_t)box.row_bytes * box.rows * box.slices;
-}
-
 static cl_int begin(struct command *command, bool *brief)
 {
     struct box box = command->transfer.box;

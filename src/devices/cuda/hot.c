@@ -1,0 +1,222 @@
+/* Hot versions. Once a kernel has kept the card busy for a while, it is compiled again in the background for what its
+ * launches have in common. */
+#include "devices/cuda/program.h"
+#include "util/thread.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_HOT_VERSIONS = 12,
+    WARM_UP_NANOSECONDS = 2000000,
+    BRIEF_NANOSECONDS = 12000, /* such a launch is mostly the cost of launching */
+    WAVES_TO_FILL_CARD = 8,
+};
+
+static struct cuda_kernel *kernel_of(const struct command *command)
+{
+    return ((const struct kernel_version *)command->launch.code)->kernel;
+}
+
+static bool may_overlap(const struct access *a, const struct access *b)
+{
+    size_t a_start = 0, b_start = 0;
+    cl_mem a_root = memory_root(a->memory, &a_start), b_root = memory_root(b->memory, &b_start);
+    if (a_root != b_root)
+        return a_root->is_shared && b_root->is_shared;
+    return a_start < b_start + b->memory->size && b_start < a_start + a->memory->size;
+}
+
+static void describe_memory(const struct command *command, struct ptx_variant *variant)
+{
+    const struct access *accesses = command->accesses;
+    variant->small = variant->distinct = !command->launch.has_raw_pointers;
+    for (size_t i = 0; i < command->access_count; i++) {
+        variant->small &= accesses[i].memory->size < KERNEL_SMALL_LIMIT;
+        for (size_t k = 0; k < i; k++)
+            if ((accesses[i].mode | accesses[k].mode) & ACCESS_WRITE && may_overlap(&accesses[i], &accesses[k]))
+                variant->distinct = false;
+    }
+}
+
+static uint32_t group_multiple(const struct card *card, const struct kernel_launch *geometry)
+{
+    const uint64_t *count = geometry->group_count;
+    uint64_t resident = card_attribute(card, CU_MULTIPROCESSOR_COUNT) *
+                        (card_attribute(card, CU_MAX_THREADS_PER_MULTIPROCESSOR) / group_items(geometry));
+    uint32_t multiple = PTX_MAX_GROUPS_PER_BLOCK;
+    while (multiple > 1 &&
+           (count[0] % multiple || count[0] * count[1] * count[2] / multiple < WAVES_TO_FILL_CARD * resident))
+        multiple /= 2;
+    return multiple > 1 ? multiple : 0;
+}
+
+static void describe_groups(const struct card *card, const struct kernel_launch *geometry, struct ptx_variant *variant)
+{
+    variant->max_group_size = (uint32_t)group_items(geometry);
+    for (int i = 0; i < 3; i++)
+        if (geometry->group_count[i] * geometry->local_size[i] != geometry->global_size[i])
+            return;
+    for (int i = 0; i < 3; i++)
+        variant->local_size[i] = (uint32_t)geometry->local_size[i];
+    variant->plain = cuda_is_plain(card, geometry);
+    variant->group_multiple = variant->plain ? group_multiple(card, geometry) : 0;
+}
+
+static void add_known_words(struct ptx_variant *variant, const char *block, size_t offset, size_t size)
+{
+    for (size_t at = offset; at + 4 <= offset + size && variant->known_count < KERNEL_MAX_KNOWN_WORDS; at += 4) {
+        variant->known[variant->known_count].offset = (uint32_t)at;
+        memcpy(&variant->known[variant->known_count++].value, block + at, 4);
+    }
+}
+
+/* The decisive arguments that no launch has changed. Needs the kernel's lock. */
+static uint64_t steady_arguments(const struct command *command)
+{
+    const struct kernel_version *first = command->launch.code;
+    struct cuda_kernel *kernel = first->kernel;
+    uint64_t watched = first->code.decisive_arguments & ~kernel->changed_arguments;
+    for (uint32_t i = 0; i < WATCHED_ARGUMENTS && i < kernel->info->argument_count; i++) {
+        const struct argument_info *argument = &kernel->info->arguments[i];
+        uint64_t value = 0;
+        if (!(watched >> i & 1))
+            continue;
+        memcpy(&value, command->payload + argument->offset, min_u64(argument->size, sizeof value));
+        if (argument->size > sizeof value || (kernel->has_values && kernel->values[i] != value))
+            kernel->changed_arguments |= (uint64_t)1 << i;
+        kernel->values[i] = value;
+    }
+    kernel->has_values = true;
+    return watched & ~kernel->changed_arguments;
+}
+
+static bool may_be_texture(const struct command *command, const struct argument_info *argument)
+{
+    struct kernel_image image;
+    memcpy(&image, command->payload + argument->offset, sizeof image);
+    for (const struct access *access = command->accesses; access < command->accesses + command->access_count; access++)
+        if (access->slot == argument->offset)
+            return access->mode == ACCESS_READ && access->memory->type == CL_MEM_OBJECT_IMAGE2D &&
+                   card_can_view(kernel_of(command)->program->card, &image);
+    return false;
+}
+
+/* Needs the kernel's lock. */
+static struct ptx_variant hot_variant(const struct command *command)
+{
+    const struct cuda_kernel *kernel = kernel_of(command);
+    struct ptx_variant variant = cuda_general_variant(kernel);
+    describe_memory(command, &variant);
+    describe_groups(kernel->program->card, &command->launch.geometry, &variant);
+    uint64_t steady = steady_arguments(command);
+    for (uint32_t i = 0; i < kernel->info->argument_count; i++) {
+        const struct argument_info *argument = &kernel->info->arguments[i];
+        if (argument->kind == ARGUMENT_IMAGE) {
+            add_known_words(&variant, command->payload, argument->offset + offsetof(struct kernel_image, layout),
+                            sizeof(struct texel_layout));
+            if (i < 8 * sizeof variant.texture_arguments && may_be_texture(command, argument))
+                variant.texture_arguments |= 1U << i;
+        } else if (argument->kind == ARGUMENT_SAMPLER || (i < WATCHED_ARGUMENTS && steady >> i & 1)) {
+            add_known_words(&variant, command->payload, argument->offset, argument->size);
+        }
+    }
+    return variant;
+}
+
+static struct kernel_version *find_version(const struct cuda_kernel *kernel, const struct ptx_variant *variant)
+{
+    struct kernel_version *version = kernel->versions;
+    while (version && !(version->is_hot && memcmp(&version->variant, variant, sizeof *variant) == 0))
+        version = version->next;
+    return version;
+}
+
+static struct ptx_variant lock_for_hot_variant(const struct command *command)
+{
+    struct cuda_kernel *kernel = kernel_of(command);
+    pthread_mutex_lock(&kernel->lock);
+    struct ptx_variant variant = hot_variant(command);
+    pthread_mutex_unlock(&kernel->lock);
+    return variant;
+}
+
+struct kernel_version *cuda_find_hot_version(const struct command *command)
+{
+    const struct cuda_kernel *kernel = kernel_of(command);
+    if (!kernel->hot_requests)
+        return NULL;
+    struct ptx_variant variant = lock_for_hot_variant(command);
+    return find_version(kernel, &variant);
+}
+
+static cl_int make_hot_version(struct cuda_kernel *kernel, const struct ptx_variant *variant, enum code_urgency urgency)
+{
+    struct bytes log = {0};
+    bool is_there = find_version(kernel, variant) || cuda_make_version(kernel, variant, true, urgency, &log);
+    cl_int code = is_there ? CL_SUCCESS
+                           : FAIL(CL_OUT_OF_RESOURCES, "no hot version of kernel %s: %s", kernel->info->name,
+                                  log.data ? log.data : "out of memory");
+    bytes_free(&log);
+    return code;
+}
+
+cl_int cuda_force_hot_version(const struct command *command)
+{
+    struct cuda_kernel *kernel = kernel_of(command);
+    if (kernel->program->hot_policy != HOT_NOW)
+        return CL_SUCCESS;
+    struct ptx_variant variant = lock_for_hot_variant(command);
+    kernel->hot_requests = 1;
+    pthread_mutex_lock(&kernel->making);
+    cl_int code = make_hot_version(kernel, &variant, CODE_NEEDED);
+    pthread_mutex_unlock(&kernel->making);
+    return code;
+}
+
+struct request {
+    struct cuda_kernel *kernel;
+    struct ptx_variant variant;
+};
+
+static void *compile_in_background(void *argument)
+{
+    struct request *request = argument;
+    struct cuda_kernel *kernel = request->kernel;
+    make_hot_version(kernel, &request->variant, CODE_BACKGROUND);
+    free(request);
+    pthread_mutex_lock(&kernel->lock);
+    kernel->heat = 0;
+    kernel->is_compiling = false;
+    pthread_mutex_unlock(&kernel->lock);
+    cuda_unload_program(kernel->program);
+    return NULL;
+}
+
+/* Needs the kernel's lock. */
+static void request_hot_version(const struct command *command)
+{
+    struct cuda_kernel *kernel = kernel_of(command);
+    struct request *request = duplicate_bytes(&(struct request){kernel, hot_variant(command)}, sizeof *request);
+    kernel->hot_requests++;
+    kernel->program->references++;
+    kernel->is_compiling = request && thread_start("weft-hot", compile_in_background, request);
+    if (!kernel->is_compiling) {
+        free(request);
+        kernel->program->references--;
+    }
+}
+
+void cuda_add_heat(const struct command *command, uint64_t nanoseconds)
+{
+    struct cuda_kernel *kernel = kernel_of(command);
+    if (nanoseconds < BRIEF_NANOSECONDS || kernel->program->hot_policy != HOT_WHEN_WARM)
+        return;
+    pthread_mutex_lock(&kernel->lock);
+    steady_arguments(command);
+    kernel->heat += nanoseconds;
+    /* Each further version has to be earned twice over. */
+    if (!kernel->is_compiling && kernel->hot_requests < MOST_HOT_VERSIONS &&
+        kernel->heat >= (uint64_t)WARM_UP_NANOSECONDS << kernel->hot_requests)
+        request_hot_version(command);
+    pthread_mutex_unlock(&kernel->lock);
+}
