@@ -4,6 +4,7 @@
 #include "compiler/shared_object.h"
 #include "compiler/shim/module.h"
 #include "compiler/targets/cpu.h"
+#include "compiler/targets/ptx.h"
 
 #include <fcntl.h>
 #include <llvm-c/Core.h>
@@ -33,22 +34,33 @@ static void on_diagnostic(LLVMDiagnosticInfoRef diagnostic, void *argument)
     outcome->status = COMPILE_FAILED;
 }
 
-static bool generate_code(LLVMContextRef context, const struct code_request *request, struct outcome *outcome)
+static bool generate_for_cpu(LLVMModuleRef module, const struct kernel_info *kernel,
+                             const struct kernel_variant *variant, struct outcome *outcome)
 {
-    struct kernel_variant variant;
-    if (request->variant.size != sizeof variant)
-        guard_fail("the library and the compiler are of different releases");
-    memcpy(&variant, request->variant.data, sizeof variant);
-
-    LLVMModuleRef module = module_read(context, request->ir, request->kernel.name, &outcome->log);
-    if (!module)
-        return false;
     struct bytes object = {0};
-    bool done = cpu_compile_kernel(module, &request->kernel, &variant, &object, &outcome->log) &&
+    bool done = cpu_compile_kernel(module, kernel, variant, &object, &outcome->log) &&
                 outcome->status == COMPILE_SUCCEEDED &&
                 shared_object_link(guard_bytes(&object), &outcome->result, &outcome->log);
     bytes_free(&object);
     return done;
+}
+
+static bool generate_code(LLVMContextRef context, const struct code_request *request, struct outcome *outcome)
+{
+    union {
+        struct kernel_variant cpu;
+        struct ptx_variant ptx;
+    } variant = {0};
+    memcpy(&variant, request->variant.data, min_u64(request->variant.size, sizeof variant));
+    bool is_ptx = variant.ptx.tag == PTX_VARIANT_TAG;
+    if (request->variant.size != (is_ptx ? sizeof variant.ptx : sizeof variant.cpu))
+        guard_fail("the library and the compiler are of different releases");
+
+    LLVMModuleRef module = module_read(context, request->ir, request->kernel.name, &outcome->log);
+    if (!module)
+        return false;
+    return is_ptx ? ptx_compile_kernel(module, &request->kernel, &variant.ptx, &outcome->result, &outcome->log)
+                  : generate_for_cpu(module, &request->kernel, &variant.cpu, outcome);
 }
 
 static bool carry_out(LLVMContextRef context, enum message_type type, struct span body, struct outcome *outcome)

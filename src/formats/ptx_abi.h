@@ -26,7 +26,7 @@ enum {
     PTX_MAX_TEXTURES = 4,
     PTX_MAX_GROUPS_PER_BLOCK = 8,
     /* The most shared memory that built-ins need beside the kernel's own. */
-    PTX_BUILTIN_SHARED_BYTES = 8 * (PTX_MAX_GROUP_SIZE + 1) + 2 * KERNEL_ALIGNMENT,
+    PTX_BUILTIN_SHARED_BYTES = 4 * KERNEL_ALIGNMENT,
 };
 
 /* Unused dimensions have a size of 1 and an offset of 0. */
@@ -46,15 +46,16 @@ struct ptx_variant {
     uint32_t architecture; /* the compute capability: 90 for 9.0 */
     /* One grid of whole groups is the launch, with no offset, and each global size is below KERNEL_SMALL_LIMIT. */
     uint32_t plain;
-    uint32_t small;          /* every pointer argument is a buffer, or null, of under KERNEL_SMALL_LIMIT bytes */
+    uint32_t small;          /* every pointer argument is null or a buffer, aligned to KERNEL_ALIGNMENT */
     uint32_t distinct;       /* no memory that an argument may write is reachable through another */
-    uint32_t local_size[3];  /* of every block; zeros if it may be any */
+    uint32_t local_size[3];  /* of every group; zeros if it may be any */
     uint32_t max_group_size; /* work-items in a block, which limits their registers; 0 for PTX_MAX_GROUP_SIZE */
     /* With `plain` and a local size: a power of two, up to PTX_MAX_GROUPS_PER_BLOCK, that divides the number of groups
      * in dimension 0. Leave it 0 where the card would not be full with that many times fewer blocks. */
     uint32_t group_multiple;
     /* A bit for each of the first 32 arguments that is a read-only 2D image which a texture object can view, and whose
-     * channels it reads as `read_imagef` does. */
+     * channels it reads as `read_imagef` does. Its filter has 8-bit weights, so all versions should have the same bits
+     * here. */
     uint32_t texture_arguments;
     uint32_t known_count;
     struct {

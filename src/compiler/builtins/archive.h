@@ -4,6 +4,9 @@
 
 #include "util/bytes.h"
 
+/* A function of library/ptx has this before its key in the index. For NVPTX it takes the place of its namesake. */
+#define PTX_FORM_PREFIX "ptx:"
+
 /* Offsets are from the start of the archive. */
 struct archive_member {
     uint32_t key_offset, bitcode_offset, bitcode_size;

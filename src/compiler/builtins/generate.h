@@ -10,6 +10,7 @@ struct library {
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMBuilderRef builder;
+    bool for_ptx;
 };
 
 /* Loads or makes the function. NULL if there is no such built-in. */

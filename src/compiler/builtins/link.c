@@ -21,8 +21,9 @@ static LLVMValueRef (*const generators[])(struct library *, const struct signatu
 
 static struct library library_create(LLVMContextRef context)
 {
-    return (struct library){context, LLVMModuleCreateWithNameInContext("", context),
-                            LLVMCreateBuilderInContext(context)};
+    return (struct library){.context = context,
+                            .module = LLVMModuleCreateWithNameInContext("", context),
+                            .builder = LLVMCreateBuilderInContext(context)};
 }
 
 static const char *name_of(LLVMValueRef value)
@@ -36,12 +37,20 @@ static bool is_primitive(const char *symbol)
     return skip_prefix(&symbol, "__weft_");
 }
 
+static struct span find_bitcode(const struct library *library, const char *key)
+{
+    char ptx_key[sizeof PTX_FORM_PREFIX + MAX_KEY_BYTES];
+    (void)snprintf(ptx_key, sizeof ptx_key, PTX_FORM_PREFIX "%s", key);
+    struct span bitcode = library->for_ptx ? archive_find(ptx_key) : (struct span){0};
+    return bitcode.size ? bitcode : archive_find(key);
+}
+
 static LLVMValueRef load_function(struct library *library, const char *key)
 {
     LLVMValueRef function = LLVMGetNamedFunction(library->module, key);
     if (function && !LLVMIsDeclaration(function) && LLVMGetLinkage(function) == LLVMExternalLinkage)
         return function;
-    struct span bitcode = archive_find(key);
+    struct span bitcode = find_bitcode(library, key);
     if (!bitcode.size)
         return NULL;
     LLVMModuleRef module;
@@ -176,6 +185,8 @@ bool builtins_link(LLVMModuleRef module, struct bytes *log)
 {
     lower_printf(module);
     struct library library = library_create(LLVMGetModuleContext(module));
+    const char *target = LLVMGetTarget(module);
+    library.for_ptx = skip_prefix(&target, "nvptx");
     bool gathered = gather(&library, module, log);
     LLVMDisposeBuilder(library.builder);
     if (!gathered) {

@@ -1,14 +1,13 @@
 /* Lowers calls of printf: see library/printf.cl for the array of words that replaces the variable arguments. */
 #include "compiler/builtins/printf.h"
 
+#include "compiler/spaces.h"
 #include "formats/kernel_printf.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/DebugInfo.h>
 #include <stdbool.h>
 #include <stddef.h>
-
-enum { CONSTANT_SPACE = 2, GENERIC_SPACE = 4 };
 
 struct word_array {
     LLVMBuilderRef builder;
@@ -55,8 +54,8 @@ static LLVMValueRef to_word(const struct word_array *array, LLVMValueRef value)
         value = LLVMBuildFPCast(builder, value, LLVMDoubleTypeInContext(context), "");
         return LLVMBuildBitCast(builder, value, array->word, "");
     case PRINTF_POINTER:
-        if (LLVMGetPointerAddressSpace(type) != CONSTANT_SPACE)
-            value = LLVMBuildPointerCast(builder, value, LLVMPointerTypeInContext(context, GENERIC_SPACE), "");
+        if (LLVMGetPointerAddressSpace(type) != SPACE_CONSTANT)
+            value = LLVMBuildPointerCast(builder, value, LLVMPointerTypeInContext(context, SPACE_GENERIC), "");
         return LLVMBuildPtrToInt(builder, value, array->word, "");
     default:
         if (LLVMGetTypeKind(type) == LLVMIntegerTypeKind)

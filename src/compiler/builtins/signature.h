@@ -1,14 +1,13 @@
 /* A built-in's name and parameter types, as read from its mangled name. */
 #pragma once
 
+#include "compiler/spaces.h"
 #include "util/bytes.h"
 
 enum { MAX_PARAMETERS = 10, MAX_WIDTH = 16, MAX_NAME_BYTES = 64, MAX_KEY_BYTES = 512 };
 
 /* Elements are known by their letters in the Itanium ABI, except for these. */
 enum { ELEMENT_HALF = 'H', ELEMENT_NAMED = 'N' };
-
-enum { SPACE_GENERIC = 4 };
 
 struct parameter {
     char element;

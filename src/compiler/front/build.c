@@ -32,10 +32,11 @@ static LLVMModuleRef read_inputs(LLVMContextRef context, const struct build_requ
     return module && make_portable(module, options, &outcome->log) ? module : NULL;
 }
 
-static bool finish_executable(LLVMModuleRef module, struct program_info *info, struct bytes *log)
+static bool finish_executable(LLVMModuleRef module, const struct options *options, struct program_info *info,
+                              struct bytes *log)
 {
     internalize(module);
-    return gather_variables(module, &info->variable_bytes, log) && describe_kernels(module, info, log);
+    return gather_variables(module, &info->variable_bytes, log) && describe_kernels(module, options, info, log);
 }
 
 static void write_binary(LLVMModuleRef module, enum binary_type type, const struct program_info *info,
@@ -57,12 +58,12 @@ bool build_program(LLVMContextRef context, const struct build_request *request, 
     struct options options;
     struct program_info info = {0};
     bool built = false;
-    if (options_parse(request->options, request->kind == INPUT_IR, &options, &outcome->log)) {
+    if (options_parse(request, &options, &outcome->log)) {
         enum binary_type type = !request->links          ? BINARY_OBJECT
                                 : options.create_library ? BINARY_LIBRARY
                                                          : BINARY_EXECUTABLE;
         LLVMModuleRef module = read_inputs(context, request, &options, outcome);
-        built = module && (type != BINARY_EXECUTABLE || finish_executable(module, &info, &outcome->log));
+        built = module && (type != BINARY_EXECUTABLE || finish_executable(module, &options, &info, &outcome->log));
         if (built)
             write_binary(module, type, &info, &outcome->result);
     } else {

@@ -234,14 +234,14 @@ static bool describe_kernel(const struct description *description, const struct 
     return true;
 }
 
-bool describe_kernels(LLVMModuleRef module, struct program_info *info, struct bytes *log)
+bool describe_kernels(LLVMModuleRef module, const struct options *options, struct program_info *info, struct bytes *log)
 {
     size_t count = 0;
     FOR_MODULE_FUNCTIONS (function, module)
         count += is_kernel_definition(function);
     info->kernels = NEW(struct kernel_info, count);
 
-    struct reach reach = {.log = log};
+    struct reach reach = {.log = log, .allows_assembly = options->for_ptx};
     bool valid = true;
     FOR_MODULE_FUNCTIONS (function, module) {
         if (!is_kernel_definition(function))

@@ -2,10 +2,11 @@
 #include "compiler/front/options.h"
 
 #include "compiler/front/passes.h"
-#include "util/arithmetic.h"
+#include "formats/ptx_abi.h"
 #include "util/words.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 enum { COMPILER = 1, LINKER = 2 };
 
@@ -97,11 +98,34 @@ static bool take_value(struct options *options, char letter, const char *value)
     return isalpha((unsigned char)*value) || *value == '_' || *value == '$' || (unsigned char)*value >= 0x80;
 }
 
-bool options_parse(const char *text, bool for_linker, struct options *options, struct bytes *log)
+/* Returns the last word of the option, or NULL if it is none of NVIDIA's. A value follows `=` or is the next word. */
+static const char *take_nvidia_option(struct options *options, const char *word, const char *end)
 {
+    static const char registers[] = "-cl-nv-maxrregcount";
+    static const char *const with_value[] = {registers, "-cl-nv-opt-level", "-cl-nv-arch", "-cl-nv-cstd"};
+    if (strcmp(word, "-cl-nv-verbose") == 0)
+        return word;
+    size_t length = strcspn(word, "=");
+    const char *value = word + length + 1;
+    for (size_t i = 0; value < end && i < COUNT_OF(with_value); i++) {
+        if (!span_equal((struct span){word, length}, string_span(with_value[i])))
+            continue;
+        if (with_value[i] != registers)
+            return value;
+        options->max_registers = (unsigned)min_u64(strtoul(value, NULL, 10), UINT16_MAX);
+        return *value && !value[strspn(value, "0123456789")] ? value : NULL;
+    }
+    return NULL;
+}
+
+bool options_parse(const struct build_request *request, struct options *options, struct bytes *log)
+{
+    const char *text = request->options;
+    bool for_linker = request->kind == INPUT_IR;
     size_t length = strlen(text);
     char *words = NEW(char, length + 1);
     *options = (struct options){.clang = NEW(const char *, length), .language = 120};
+    options->for_ptx = strstr(request->target.extensions, PTX_EXTENSION " ") != NULL;
     const char *end = split_words(text, words);
     if (!end) {
         bytes_printf(log, "error: the options have a quotation mark that is never closed\n");
@@ -116,7 +140,10 @@ bool options_parse(const char *text, bool for_linker, struct options *options, s
             bytes_printf(log, "error: -%c must be followed by %s\n", letter, letter == 'I' ? "a folder" : "a name");
             return false;
         }
-        if (*word && !take_flag(options, word, for_linker ? LINKER : COMPILER)) {
+        const char *last = options->for_ptx ? take_nvidia_option(options, word, end) : NULL;
+        if (last) {
+            word = last;
+        } else if (*word && !take_flag(options, word, for_linker ? LINKER : COMPILER)) {
             bytes_printf(log, "error: unknown %s option '%s'\n", for_linker ? "link" : "build", word);
             return false;
         }

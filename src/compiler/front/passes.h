@@ -32,7 +32,8 @@ void internalize(LLVMModuleRef module);
 /* Moves the program's variables into one block of `size` bytes, and adds the initializer if there are any. */
 bool gather_variables(LLVMModuleRef module, uint64_t *size, struct bytes *log);
 /* Also checks that every kernel can run. The result is in scratch memory and in the module's context. */
-bool describe_kernels(LLVMModuleRef module, struct program_info *info, struct bytes *log);
+bool describe_kernels(LLVMModuleRef module, const struct options *options, struct program_info *info,
+                      struct bytes *log);
 
 /* False only if no store, atomic or built-in can write through the pointer that is this parameter. */
 bool may_write_through(LLVMValueRef parameter);

@@ -38,6 +38,13 @@ static void replace_sampler_constants(LLVMModuleRef module)
     LLVMDisposeBuilder(builder);
 }
 
+/* Where linked modules differ in one, the first holds. */
+static void add_flag(LLVMModuleRef module, const char *name, unsigned value)
+{
+    LLVMValueRef number = LLVMConstInt(LLVMInt32TypeInContext(LLVMGetModuleContext(module)), value, false);
+    LLVMAddModuleFlag(module, LLVMModuleFlagBehaviorWarning, name, strlen(name), LLVMValueAsMetadata(number));
+}
+
 bool make_portable(LLVMModuleRef module, const struct options *options, struct bytes *log)
 {
     size_t assembly_length;
@@ -63,11 +70,10 @@ bool make_portable(LLVMModuleRef module, const struct options *options, struct b
             LLVMSetGlobalConstant(global, true);
     }
 
-    if (options->unoptimized) {
-        static const char flag[] = "weft.opt_disable";
-        LLVMValueRef one = LLVMConstInt(LLVMInt32TypeInContext(LLVMGetModuleContext(module)), 1, false);
-        LLVMAddModuleFlag(module, LLVMModuleFlagBehaviorOverride, flag, sizeof flag - 1, LLVMValueAsMetadata(one));
-    }
+    if (options->unoptimized)
+        add_flag(module, OPT_DISABLE_FLAG, 1);
+    if (options->max_registers)
+        add_flag(module, MAX_REGISTERS_FLAG, options->max_registers);
     return true;
 }
 

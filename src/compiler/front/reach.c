@@ -62,6 +62,8 @@ static void add_body(struct reach *reach, LLVMValueRef function, struct needs *n
     FOR_BLOCKS (block, function) {
         FOR_INSTRUCTIONS (step, block) {
             LLVMValueRef callee = LLVMIsACallInst(step) || LLVMIsACallBrInst(step) ? LLVMGetCalledValue(step) : NULL;
+            if (callee && LLVMIsAInlineAsm(callee) && LLVMIsACallInst(step) && reach->allows_assembly)
+                callee = NULL;
             if (callee && LLVMIsAInlineAsm(callee))
                 refuse(reach, function, "has inline assembly, which this device cannot run");
             else if (callee && !LLVMIsAFunction(callee))

@@ -10,9 +10,10 @@ struct needs {
     bool complete; /* false while its callees are being looked at */
 };
 
-/* Start it as all zeros but for the log. */
+/* Start it as all zeros but for the first two members. */
 struct reach {
     struct bytes *log;
+    bool allows_assembly;
     bool failed;      /* found recursion, an undefined symbol, an indirect call or assembly */
     struct map needs; /* of each value seen */
 };

@@ -99,6 +99,8 @@ static void append_headers(struct bytes *prelude, struct span source, const stru
 {
     if (may_name_intel_functions(source, options))
         bytes_printf(prelude, "#define __WEFT_INTEL_FUNCTIONS\n");
+    if (options->for_ptx)
+        bytes_printf(prelude, "#define asm __asm__\n");
     bytes_printf(prelude, "# 1 \"<opencl-c-base.h>\" 3\n");
     bytes_append(prelude, base_header, strlen(base_header));
     bytes_printf(prelude, "\n# 1 \"<weft.h>\" 3\n");

@@ -7,6 +7,59 @@
 #include <stdlib.h>
 #include <string.h>
 
+uint64_t module_flag(const struct unit *unit, const char *name)
+{
+    LLVMMetadataRef flag = LLVMGetModuleFlag(unit->module, name, strlen(name));
+    LLVMValueRef value = NULL;
+    int64_t number = 0;
+    if (flag)
+        LLVMGetMDNodeOperands(LLVMMetadataAsValue(unit->context, flag), &value);
+    return value && constant_of(value, &number) ? (uint64_t)number : 0;
+}
+
+bool unit_begin(struct unit *unit, LLVMTargetMachineRef machine)
+{
+    LLVMContextRef context = unit->context = LLVMGetModuleContext(unit->module);
+    unit->kernel = LLVMGetNamedFunction(unit->module, unit->info->name);
+    if (!machine || !unit->kernel || LLVMCountParams(unit->kernel) != unit->info->argument_count) {
+        unit_fail(unit, "the request does not match the program");
+        return false;
+    }
+    unit->i1 = LLVMInt1TypeInContext(context);
+    unit->i8 = LLVMInt8TypeInContext(context);
+    unit->i32 = LLVMInt32TypeInContext(context);
+    unit->i64 = LLVMInt64TypeInContext(context);
+    unit->pointer = LLVMPointerTypeInContext(context, SPACE_PRIVATE);
+    unit->optimize = !module_flag(unit, OPT_DISABLE_FLAG);
+    unit->machine = machine;
+    unit->layout = LLVMCreateTargetDataLayout(machine);
+    unit->builder = LLVMCreateBuilderInContext(context);
+    return true;
+}
+
+void unit_emit(struct unit *unit, LLVMCodeGenFileType form, struct bytes *code)
+{
+    char *message = NULL;
+    LLVMMemoryBufferRef buffer = NULL;
+    if (LLVMTargetMachineEmitToMemoryBuffer(unit->machine, unit->module, form, &message, &buffer)) {
+        unit_fail(unit, "%s", message);
+        LLVMDisposeMessage(message);
+        return;
+    }
+    bytes_append(code, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+    LLVMDisposeMemoryBuffer(buffer);
+}
+
+bool unit_end(struct unit *unit)
+{
+    if (unit->machine) {
+        LLVMDisposeBuilder(unit->builder);
+        LLVMDisposeTargetData(unit->layout);
+    }
+    scratch_free_all();
+    return !unit->failed;
+}
+
 struct list instructions_of(LLVMValueRef function)
 {
     struct list all = {0};
@@ -192,7 +245,8 @@ bool has_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *
 void add_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name, uint64_t value)
 {
     LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
-    LLVMAddAttributeAtIndex(function, index, LLVMCreateEnumAttribute(context, attribute_kind(name), value));
+    LLVMAttributeRef attribute = LLVMCreateEnumAttribute(context, attribute_kind(name), value);
+    (LLVMIsAFunction(function) ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(function, index, attribute);
 }
 
 void remove_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name)

@@ -3,14 +3,13 @@
 
 #include "compiler/lower/scratch.h"
 #include "compiler/shim/ir.h"
+#include "compiler/spaces.h"
 #include "formats/kernel_abi.h"
 #include "formats/kernel_info.h"
 #include "util/bytes.h"
 
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
-
-enum address_space { SPACE_PRIVATE, SPACE_GLOBAL, SPACE_CONSTANT, SPACE_LOCAL, SPACE_GENERIC };
 
 /* What the passes need to know about an instruction set. */
 struct cpu_traits {
@@ -36,6 +35,21 @@ struct unit {
     bool failed;
 };
 
+/* Completes a unit that has its module, info, variant and log. Fails if `machine` is NULL, which stands for a variant
+ * that is not valid. */
+bool unit_begin(struct unit *unit, LLVMTargetMachineRef machine);
+/* Appends the module's code. */
+void unit_emit(struct unit *unit, LLVMCodeGenFileType form, struct bytes *code);
+/* Frees what the compilation used, also if it never began. Returns whether it succeeded. */
+bool unit_end(struct unit *unit);
+
+/* The module flags by which build options reach code generation. */
+#define OPT_DISABLE_FLAG "weft.opt_disable"
+#define MAX_REGISTERS_FLAG "weft.max_registers"
+
+/* 0 if it is absent. */
+uint64_t module_flag(const struct unit *unit, const char *name);
+
 /* These loops let their body erase the current item. */
 #define FOR_CHAIN(type, item, first, next) \
     for (type item = (first), item##_after = NULL; item && (item##_after = next(item), true); item = item##_after)
@@ -56,6 +70,13 @@ __attribute__((format(printf, 2, 3))) void unit_fail(struct unit *unit, const ch
 void run_passes(struct unit *unit, LLVMValueRef function, const char *passes);
 /* Ends a step: verifies and prints the module where the settings ask for it. Returns whether to go on. */
 bool finish_step(struct unit *unit, const char *step);
+/* For a pipeline: a function that returns nothing and has `unit`. */
+#define STEP(name, action) \
+    do { \
+        action; \
+        if (!finish_step(unit, name)) \
+            return; \
+    } while (0)
 
 #define INSTCOMBINE "instcombine<no-verify-fixpoint>"
 
@@ -88,8 +109,8 @@ uint64_t size_of(const struct unit *unit, LLVMTypeRef type);
 unsigned space_of(LLVMValueRef pointer);
 
 bool has_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name);
+/* This and the next take a function or a call. */
 void add_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name, uint64_t value);
-/* Takes a function or a call. */
 void remove_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name);
 /* Tags are facts that one pass notes on an instruction for a later one. */
 void add_tag(const struct unit *unit, LLVMValueRef instruction, const char *tag);

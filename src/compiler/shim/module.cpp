@@ -4,7 +4,9 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/Operator.h>
 #include <llvm/Transforms/Utils/ValueMapper.h>
 
 extern "C" {
@@ -72,26 +74,24 @@ Expected<std::unique_ptr<Module>> read_bitcode(LLVMContext &context, MemoryBuffe
     return module;
 }
 
-/* No struct may hold these types, but an array may hold events. */
-class OpaqueTypes : public ValueMapTypeRemapper
+/* Changes some types, and with them the types that are made of those. */
+class Retyper : public ValueMapTypeRemapper
 {
   public:
+    explicit Retyper(function_ref<Type *(Type *)> change) : change(change)
+    {
+    }
+
     Type *remapType(Type *type) override
     {
-        if (auto *opaque = dyn_cast<TargetExtType>(type)) {
-            StringRef name = opaque->getName();
-            unsigned space = name.ends_with("Image") || name.ends_with("Pipe") ? 1 : name.ends_with("Sampler") ? 2 : 0;
-            return PointerType::get(type->getContext(), space);
-        }
-        if (auto *array = dyn_cast<ArrayType>(type))
-            return ArrayType::get(remapType(array->getElementType()), array->getNumElements());
-        auto *function = dyn_cast<FunctionType>(type);
-        if (!function)
-            return type;
-        SmallVector<Type *> parameters;
-        for (Type *parameter : function->params())
-            parameters.push_back(remapType(parameter));
-        return FunctionType::get(remapType(function->getReturnType()), parameters, function->isVarArg());
+        if (!type->getNumContainedTypes() || isa<TargetExtType>(type))
+            return change(type);
+        if (Type *known = composites.lookup(type))
+            return known;
+        SmallVector<Type *> parts;
+        for (Type *part : type->subtypes())
+            parts.push_back(remapType(part));
+        return composites[type] = equal(parts, type->subtypes()) ? type : rebuild(type, parts);
     }
 
     bool occur_in(Function &function)
@@ -106,6 +106,82 @@ class OpaqueTypes : public ValueMapTypeRemapper
                    any_of(instruction.operands(), [&](Value *operand) { return changes(operand->getType()); });
         });
     }
+
+  private:
+    static Type *rebuild(Type *type, ArrayRef<Type *> parts)
+    {
+        if (auto *array = dyn_cast<ArrayType>(type))
+            return ArrayType::get(parts[0], array->getNumElements());
+        if (auto *vector = dyn_cast<VectorType>(type))
+            return VectorType::get(parts[0], vector->getElementCount());
+        if (auto *function = dyn_cast<FunctionType>(type))
+            return FunctionType::get(parts[0], parts.drop_front(), function->isVarArg());
+        return StructType::get(type->getContext(), parts, cast<StructType>(type)->isPacked());
+    }
+
+    function_ref<Type *(Type *)> change;
+    DenseMap<Type *, Type *> composites;
+};
+
+/* Gives the function the signature that its body, which is changed already, expects. */
+void replace_signature(Function &function, Retyper &types)
+{
+    for (Argument &argument : function.args())
+        for (Attribute attribute : argument.getAttributes())
+            if (attribute.isTypeAttribute())
+                argument.addAttr(Attribute::get(function.getContext(), attribute.getKindAsEnum(),
+                                                types.remapType(attribute.getValueAsType())));
+    auto *type = cast<FunctionType>(types.remapType(function.getFunctionType()));
+    if (type == function.getFunctionType())
+        return;
+    Function *copy = Function::Create(type, function.getLinkage(), function.getAddressSpace());
+    function.getParent()->getFunctionList().insert(function.getIterator(), copy);
+    copy->takeName(&function);
+    copy->copyAttributesFrom(&function);
+    copy->copyMetadata(&function, 0);
+    copy->splice(copy->begin(), &function);
+    for (Argument &argument : function.args()) {
+        argument.mutateType(type->getParamType(argument.getArgNo()));
+        argument.replaceAllUsesWith(copy->getArg(argument.getArgNo()));
+    }
+    function.replaceAllUsesWith(copy);
+    function.eraseFromParent();
+    if (std::optional<Function *> renamed = Intrinsic::remangleIntrinsicFunction(copy)) {
+        copy->replaceAllUsesWith(*renamed);
+        copy->eraseFromParent();
+    }
+}
+
+/* A cast between two address spaces that become one is no longer valid. */
+class CastRemover : public ValueMaterializer
+{
+  public:
+    CastRemover(ValueToValueMapTy &moved, Retyper &types) : moved(moved), types(types)
+    {
+    }
+
+    Value *materialize(Value *value) override
+    {
+        auto *change = isa<Constant>(value) ? dyn_cast<AddrSpaceCastOperator>(value) : nullptr;
+        if (!change)
+            return nullptr;
+        Constant *pointer = MapValue(cast<Constant>(change->getPointerOperand()), moved, RF_None, &types, this);
+        Type *type = types.remapType(change->getType());
+        return pointer->isNullValue() ? Constant::getNullValue(type) : ConstantExpr::getPointerCast(pointer, type);
+    }
+
+    static void remove_instructions(Function &function)
+    {
+        for (Instruction &change : make_early_inc_range(instructions(function)))
+            if (isa<AddrSpaceCastInst>(change) && change.getType() == change.getOperand(0)->getType()) {
+                change.replaceAllUsesWith(change.getOperand(0));
+                change.eraseFromParent();
+            }
+    }
+
+  private:
+    ValueToValueMapTy &moved;
+    Retyper &types;
 };
 
 } // namespace
@@ -122,26 +198,59 @@ LLVMModuleRef module_read(LLVMContextRef context, span bitcode, const char *root
 void module_replace_opaque_types(LLVMModuleRef handle)
 {
     Module &module = *unwrap(handle);
-    OpaqueTypes types;
+    auto to_pointer = [](Type *type) -> Type * {
+        auto *opaque = dyn_cast<TargetExtType>(type);
+        if (!opaque)
+            return type;
+        StringRef name = opaque->getName();
+        unsigned space = name.ends_with("Image") || name.ends_with("Pipe") ? 1 : name.ends_with("Sampler") ? 2 : 0;
+        return PointerType::get(type->getContext(), space);
+    };
+    Retyper types(to_pointer);
     for (Function &function : make_early_inc_range(module)) {
-        auto *type = cast<FunctionType>(types.remapType(function.getFunctionType()));
         if (types.occur_in(function)) {
             ValueToValueMapTy same;
             RemapFunction(function, same, RF_IgnoreMissingLocals | RF_NoModuleLevelChanges, &types);
         }
-        if (type == function.getFunctionType())
-            continue;
-        Function *copy = Function::Create(type, function.getLinkage(), function.getAddressSpace());
-        module.getFunctionList().insert(function.getIterator(), copy);
-        copy->takeName(&function);
-        copy->copyAttributesFrom(&function);
-        copy->copyMetadata(&function, 0);
-        copy->splice(copy->begin(), &function);
-        for (Argument &argument : function.args()) {
-            argument.mutateType(type->getParamType(argument.getArgNo()));
-            argument.replaceAllUsesWith(copy->getArg(argument.getArgNo()));
+        replace_signature(function, types);
+    }
+}
+
+void module_move_address_spaces(LLVMModuleRef handle, const unsigned *spaces, unsigned count)
+{
+    Module &module = *unwrap(handle);
+    auto move = [&](Type *type) -> Type * {
+        bool moves = type->isPointerTy() && type->getPointerAddressSpace() < count;
+        return moves ? PointerType::get(type->getContext(), spaces[type->getPointerAddressSpace()]) : type;
+    };
+    Retyper types(move);
+    ValueToValueMapTy moved;
+    CastRemover casts(moved, types);
+
+    SmallVector<GlobalVariable *> variables(make_pointer_range(module.globals()));
+    for (GlobalVariable *old : variables) {
+        auto *copy = new GlobalVariable(module, types.remapType(old->getValueType()), old->isConstant(),
+                                        old->getLinkage(), nullptr, "", nullptr, GlobalValue::NotThreadLocal,
+                                        move(old->getType())->getPointerAddressSpace());
+        copy->copyAttributesFrom(old);
+        copy->takeName(old);
+        moved[old] = copy;
+    }
+    for (GlobalVariable *old : variables)
+        if (old->hasInitializer()) {
+            Constant *first_value = MapValue(old->getInitializer(), moved, RF_None, &types, &casts);
+            cast<GlobalVariable>(moved[old])->setInitializer(first_value);
+            old->setInitializer(nullptr);
         }
-        function.replaceAllUsesWith(copy);
-        function.eraseFromParent();
+    for (Function &function : module) {
+        RemapFunction(function, moved, RF_IgnoreMissingLocals | RF_NoModuleLevelChanges, &types, &casts);
+        CastRemover::remove_instructions(function);
+    }
+    moved.clear();
+    for (Function &function : make_early_inc_range(module))
+        replace_signature(function, types);
+    for (GlobalVariable *old : variables) {
+        old->removeDeadConstantUsers();
+        old->eraseFromParent();
     }
 }

@@ -10,3 +10,7 @@ LLVMModuleRef module_read(LLVMContextRef context, struct span bitcode, const cha
 
 /* Turns images into ptr addrspace(1), samplers into ptr addrspace(2) and events into ptr. */
 void module_replace_opaque_types(LLVMModuleRef handle);
+
+/* Moves all that is in address space N to `spaces[N]`, for each N below `count`. Functions and variables may be
+ * replaced by others of the same names. */
+void module_move_address_spaces(LLVMModuleRef handle, const unsigned *spaces, unsigned count);

@@ -102,26 +102,6 @@ static void align_loops(struct unit *unit)
             ir_align_inner_loops(function, 32);
 }
 
-static void emit_object(struct unit *unit, struct bytes *object)
-{
-    char *message = NULL;
-    LLVMMemoryBufferRef buffer = NULL;
-    if (LLVMTargetMachineEmitToMemoryBuffer(unit->machine, unit->module, LLVMObjectFile, &message, &buffer)) {
-        unit_fail(unit, "%s", message);
-        LLVMDisposeMessage(message);
-        return;
-    }
-    bytes_append(object, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
-    LLVMDisposeMemoryBuffer(buffer);
-}
-
-#define STEP(name, action) \
-    do { \
-        action; \
-        if (!finish_step(unit, name)) \
-            return; \
-    } while (0)
-
 static void compile(struct unit *unit, struct bytes *object)
 {
     struct vectorizer vectorizer = {.unit = unit};
@@ -150,7 +130,7 @@ static void compile(struct unit *unit, struct bytes *object)
     if (unit->variant->hot)
         STEP("align", align_loops(unit));
     STEP("half", define_half_conversions(unit));
-    emit_object(unit, object);
+    unit_emit(unit, LLVMObjectFile, object);
 }
 
 static bool is_valid(const struct kernel_variant *variant)
@@ -163,31 +143,10 @@ static bool is_valid(const struct kernel_variant *variant)
 bool cpu_compile_kernel(LLVMModuleRef module, const struct kernel_info *kernel, const struct kernel_variant *variant,
                         struct bytes *object, struct bytes *log)
 {
-    static const char opt_disable[] = "weft.opt_disable";
-    LLVMContextRef context = LLVMGetModuleContext(module);
-    struct unit unit = {.context = context,
-                        .module = module,
-                        .i1 = LLVMInt1TypeInContext(context),
-                        .i8 = LLVMInt8TypeInContext(context),
-                        .i32 = LLVMInt32TypeInContext(context),
-                        .i64 = LLVMInt64TypeInContext(context),
-                        .pointer = LLVMPointerTypeInContext(context, SPACE_PRIVATE),
-                        .kernel = LLVMGetNamedFunction(module, kernel->name),
-                        .info = kernel,
-                        .variant = variant,
-                        .optimize = !LLVMGetModuleFlag(module, opt_disable, sizeof opt_disable - 1),
-                        .log = log};
-    if (!is_valid(variant) || !unit.kernel || LLVMCountParams(unit.kernel) != kernel->argument_count) {
-        unit_fail(&unit, "the request does not match the program");
-        return false;
+    struct unit unit = {.module = module, .info = kernel, .variant = variant, .log = log};
+    if (unit_begin(&unit, is_valid(variant) ? target_machine(variant->level, variant->hot) : NULL)) {
+        unit.cpu = levels[variant->level].traits;
+        compile(&unit, object);
     }
-    unit.cpu = levels[variant->level].traits;
-    unit.machine = target_machine(variant->level, variant->hot);
-    unit.layout = LLVMCreateTargetDataLayout(unit.machine);
-    unit.builder = LLVMCreateBuilderInContext(context);
-    compile(&unit, object);
-    LLVMDisposeBuilder(unit.builder);
-    LLVMDisposeTargetData(unit.layout);
-    scratch_free_all();
-    return !unit.failed;
+    return unit_end(&unit);
 }

@@ -61,18 +61,7 @@ HELPER ulong broadcast(ulong value, uint source)
     WORK_GROUP_OPERATION(type, add); \
     WORK_GROUP_OPERATION(type, min); \
     WORK_GROUP_OPERATION(type, max); \
-    BUILTIN type work_group_broadcast(type value, size_t x, size_t y, size_t z) \
-    { \
-        return type##_from_bits(broadcast(to_bits(value), group_item_at(x, y, z))); \
-    } \
-    BUILTIN type work_group_broadcast(type value, size_t x, size_t y) \
-    { \
-        return work_group_broadcast(value, x, y, 0); \
-    } \
-    BUILTIN type work_group_broadcast(type value, size_t x) \
-    { \
-        return work_group_broadcast(value, x, 0, 0); \
-    }
+    WORK_GROUP_BROADCASTS(type)
 
 WIDE_INTEGERS(WORK_GROUP_FUNCTIONS);
 REALS(WORK_GROUP_FUNCTIONS);

@@ -1,5 +1,6 @@
 /* Makes the archive of archive.h at build time: pack-builtins ARCHIVE LIBCLC.bc MODULE.ll...
- * Where a module calls `libclc_NAME`, libclc's function NAME joins the archive under that name. */
+ * Where a module calls `libclc_NAME`, libclc's function NAME joins the archive under that name. The
+ * functions of a module named NAME-ptx.ll join it as forms for PTX. */
 #include "compiler/builtins/archive.h"
 #include "compiler/builtins/signature.h"
 #include "util/arithmetic.h"
@@ -26,6 +27,7 @@ struct packer {
     LLVMContextRef context;
     struct bytes members;   /* struct member */
     LLVMModuleRef imported; /* declares each function that is wanted from libclc, by libclc's key for it */
+    const char *prefix;     /* of the members being added */
 };
 
 static const char *name_of(LLVMValueRef value)
@@ -105,8 +107,11 @@ static void add_member(struct packer *packer, LLVMMemoryBufferRef bitcode, const
             LLVMSetLinkage(function, LLVMInternalLinkage);
     }
     module = keep_exported(module);
-    struct member member = {.key = symbol_key(symbol)};
-    set_name(LLVMGetNamedFunction(module, symbol), member.key.text);
+    struct key key = symbol_key(symbol);
+    set_name(LLVMGetNamedFunction(module, symbol), key.text);
+    struct member member;
+    if (snprintf(member.key.text, sizeof member.key.text, "%s%s", packer->prefix, key.text) >= MAX_KEY_BYTES)
+        errx(1, "%s is too long", key.text);
     member.bitcode = LLVMWriteBitcodeToMemoryBuffer(module);
     bytes_append(&packer->members, &member, sizeof member);
     LLVMDisposeModule(module);
@@ -254,9 +259,11 @@ int main(int argc, char **argv)
     packer.imported = LLVMModuleCreateWithNameInContext("", packer.context);
     for (int i = 3; i < argc; i++) {
         LLVMMemoryBufferRef text = read_file(argv[i]);
+        packer.prefix = strstr(argv[i], "-ptx.ll") ? PTX_FORM_PREFIX : "";
         add_module(&packer, parse_text(packer.context, LLVMGetBufferStart(text)));
         LLVMDisposeMemoryBuffer(text);
     }
+    packer.prefix = "";
     add_module(&packer, import_libclc(&packer, argv[2]));
     if (packer.members.failed || !packer.members.data)
         errx(1, "out of memory");

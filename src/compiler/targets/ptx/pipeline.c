@@ -1,0 +1,119 @@
+/* The pipeline from portable IR to PTX. The driver does the rest: scheduling, registers and machine code. */
+#include "compiler/targets/ptx.h"
+#include "compiler/targets/ptx/steps.h"
+
+#include <llvm-c/DebugInfo.h>
+#include <stdio.h>
+#include <string.h>
+
+#define TRIPLE "nvptx64-nvidia-cuda"
+
+/* Each architecture, with the oldest version of PTX that has it and is no older than PTX_OLDEST_DRIVER's. */
+static const struct {
+    unsigned architecture, version;
+} architectures[] = {{70, 78}, {72, 78}, {75, 78}, {80, 78},  {86, 78},
+                     {87, 78}, {89, 78}, {90, 78}, {100, 86}, {120, 87}};
+
+/* PTX runs on every later architecture too. Machines last as long as the process. */
+static LLVMTargetMachineRef target_machine(unsigned architecture)
+{
+    static LLVMTargetMachineRef machines[COUNT_OF(architectures)];
+    unsigned index = COUNT_OF(architectures) - 1;
+    while (architectures[index].architecture > architecture)
+        index--;
+    if (!machines[index]) {
+        LLVMInitializeNVPTXTargetInfo();
+        LLVMInitializeNVPTXTarget();
+        LLVMInitializeNVPTXTargetMC();
+        LLVMInitializeNVPTXAsmPrinter();
+        char name[16], features[16];
+        snprintf(name, sizeof name, "sm_%u", architectures[index].architecture);
+        snprintf(features, sizeof features, "+ptx%u", architectures[index].version);
+        machines[index] = LLVMCreateTargetMachine(LLVMGetTargetFromName("nvptx64"), TRIPLE, name, features,
+                                                  LLVMCodeGenLevelDefault, LLVMRelocDefault, LLVMCodeModelDefault);
+    }
+    return machines[index];
+}
+
+static void isolate_for_ptx(struct unit *unit)
+{
+    LLVMStripModuleDebugInfo(unit->module);
+    LLVMSetTarget(unit->module, TRIPLE); /* which selects the built-ins' forms for PTX */
+    relax_functions(unit);
+    isolate_kernel(unit);
+}
+
+static void optimize(struct unit *unit)
+{
+    run_passes(unit, NULL, unit->optimize ? "default<O3>,function(infer-address-spaces)" : "globaldce");
+}
+
+/* PTX allows fewer letters in a name than OpenCL C does, and reserves some words. */
+static void rename_symbols(struct ptx_unit *ptx)
+{
+    struct unit *unit = &ptx->unit;
+    FOR_VARIABLES(variable, unit)
+    LLVMSetValueName2(variable, "variable", strlen("variable"));
+    FOR_FUNCTIONS (function, unit)
+        if (!LLVMIsDeclaration(function))
+            LLVMSetValueName2(function, "function", strlen("function"));
+    LLVMSetValueName2(ptx->entry, PTX_ENTRY, strlen(PTX_ENTRY));
+}
+
+static void compile(struct ptx_unit *ptx, struct bytes *result)
+{
+    struct unit *unit = &ptx->unit;
+    STEP("isolate", isolate_for_ptx(unit));
+    STEP("arithmetic", fix_ptx_arithmetic(unit));
+    STEP("spaces", move_address_spaces(unit));
+    STEP("lanes", lower_lane_exchanges(unit));
+    STEP("survey", survey_ptx_kernel(ptx));
+    STEP("specialize", specialize_kernel(unit));
+    STEP("inline", inline_with_textures(ptx));
+    STEP("simplify", simplify_kernel(unit));
+    STEP("invariant", tag_invariant_loads(ptx));
+    STEP("images", load_images_generically(unit));
+    STEP("arrays", place_local_arrays(ptx));
+    STEP("primitives", lower_primitives(ptx));
+    STEP("entry", build_entry(ptx));
+    STEP("optimize", optimize(unit));
+    STEP("atomics", finish_atomics(unit));
+    STEP("nulls", guard_null_casts(unit));
+    STEP("bytes", convert_bytes_by_addition(unit));
+    rename_symbols(ptx);
+    bytes_append(result, &ptx->code, sizeof ptx->code);
+    unit_emit(unit, LLVMAssemblyFile, result);
+    bytes_append(result, "", 1);
+}
+
+static bool is_valid(const struct ptx_variant *variant)
+{
+    uint64_t items = 1;
+    for (unsigned i = 0; i < 3; i++)
+        items *= min_u64(variant->local_size[i], PTX_MAX_GROUP_SIZE + 1);
+    return variant->architecture >= PTX_OLDEST_ARCHITECTURE && variant->known_count <= KERNEL_MAX_KNOWN_WORDS &&
+           items <= PTX_MAX_GROUP_SIZE && variant->max_group_size <= PTX_MAX_GROUP_SIZE;
+}
+
+/* The same promises, as the steps that all targets share take them. `distinct` is left to `tag_invariant_loads`. */
+static struct kernel_variant common_variant(const struct ptx_variant *variant)
+{
+    struct kernel_variant common = {.hot = true, .small = variant->plain, .known_count = variant->known_count};
+    memcpy(common.local_size, variant->local_size, sizeof common.local_size);
+    memcpy(common.known, variant->known, sizeof common.known);
+    return common;
+}
+
+bool ptx_compile_kernel(LLVMModuleRef module, const struct kernel_info *kernel, const struct ptx_variant *variant,
+                        struct bytes *result, struct bytes *log)
+{
+    struct kernel_info info = *kernel;
+    info.sub_group_size = kernel->sub_group_size ? PTX_SUB_GROUP_SIZE : 0;
+    struct kernel_variant common = common_variant(variant);
+    struct ptx_unit ptx = {.unit = {.module = module, .info = &info, .variant = &common, .cpu.fma = true, .log = log},
+                           .variant = variant,
+                           .code.groups_per_block = 1};
+    if (unit_begin(&ptx.unit, is_valid(variant) ? target_machine(variant->architecture) : NULL))
+        compile(&ptx, result);
+    return unit_end(&ptx.unit);
+}

@@ -1,0 +1,53 @@
+/* What the steps of steps.h share. */
+#include "compiler/targets/ptx/steps.h"
+
+#define DYNAMIC_SHARED_NAME "weft.dynamic_shared"
+
+struct list all_instructions(const struct unit *unit)
+{
+    struct list all = {0};
+    FOR_FUNCTIONS (function, unit)
+        FOR_BLOCKS (block, function)
+            FOR_INSTRUCTIONS (instruction, block)
+                list_add(&all, instruction);
+    return all;
+}
+
+unsigned parameter_index(const struct unit *unit, LLVMValueRef value)
+{
+    unsigned index = 0;
+    while (index < unit->info->argument_count && LLVMGetParam(unit->kernel, index) != value)
+        index++;
+    return index;
+}
+
+bool is_inline_assembly(LLVMValueRef instruction)
+{
+    return opcode_of(instruction) == LLVMCall && LLVMIsAInlineAsm(LLVMGetCalledValue(instruction));
+}
+
+bool may_communicate(LLVMValueRef instruction)
+{
+    return (address_of(instruction) && !is_plain_access(instruction)) || opcode_of(instruction) == LLVMFence ||
+           (is_inline_assembly(instruction) && ir_has_side_effects(instruction));
+}
+
+LLVMValueRef new_shared_variable(struct unit *unit, LLVMTypeRef type, unsigned alignment)
+{
+    LLVMValueRef variable = LLVMAddGlobalInAddressSpace(unit->module, type, "", SPACE_LOCAL);
+    LLVMSetInitializer(variable, LLVMGetUndef(type));
+    LLVMSetLinkage(variable, LLVMInternalLinkage);
+    LLVMSetAlignment(variable, alignment);
+    return variable;
+}
+
+LLVMValueRef dynamic_shared_memory(struct unit *unit)
+{
+    LLVMValueRef memory = LLVMGetNamedGlobal(unit->module, DYNAMIC_SHARED_NAME);
+    if (!memory) {
+        memory =
+            LLVMAddGlobalInAddressSpace(unit->module, LLVMArrayType2(unit->i8, 0), DYNAMIC_SHARED_NAME, SPACE_LOCAL);
+        LLVMSetAlignment(memory, KERNEL_ALIGNMENT);
+    }
+    return memory;
+}

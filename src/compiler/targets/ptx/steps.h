@@ -1,0 +1,75 @@
+/* The steps that only PTX needs, in the order in which pipeline.c takes them. */
+#pragma once
+
+#include "compiler/lower/lower.h"
+#include "compiler/lower/primitive.h"
+#include "formats/ptx_abi.h"
+
+/* After `move_address_spaces`, private and generic pointers are both of this space, and constant ones are global. */
+enum { PTX_GENERIC = 0 };
+
+struct ptx_unit {
+    struct unit unit;
+    const struct ptx_variant *variant;
+    struct ptx_code code;
+    LLVMValueRef entry; /* once `build_entry` has made it */
+};
+
+/* Lets programs built with relaxed maths call the native functions that are exact enough for it. */
+void relax_functions(struct unit *unit);
+/* Fixes the result of each operation, as `fix_arithmetic` does for CPUs. */
+void fix_ptx_arithmetic(struct unit *unit);
+void move_address_spaces(struct unit *unit);
+/* Lowers ballots and shuffles, while it is still known which built-in each belongs to. */
+void lower_lane_exchanges(struct unit *unit);
+/* Inlines, and on the way sends the filtered reads of images to the texture units where the variant allows it. */
+void inline_with_textures(struct ptx_unit *ptx);
+/* Fills in what the code says about the kernel's use of groups and arguments. */
+void survey_ptx_kernel(struct ptx_unit *ptx);
+/* Marks the loads of memory that nothing writes during the launch, which can then pass stores. */
+void tag_invariant_loads(struct ptx_unit *ptx);
+/* An image is the generic address of its description, but has the type of a global pointer. */
+void load_images_generically(struct unit *unit);
+/* Gives the local arrays their places, and sets the code's `shared_bytes`. */
+void place_local_arrays(struct ptx_unit *ptx);
+void lower_primitives(struct ptx_unit *ptx);
+/* Inlines the kernel into the function that the driver launches. */
+void build_entry(struct ptx_unit *ptx);
+/* Makes each block run several groups, where that pays. */
+void merge_groups(struct ptx_unit *ptx);
+/* Gives atomics and fences their scopes, and spells out the orders that LLVM would drop. */
+void finish_atomics(struct unit *unit);
+/* Keeps a null pointer null when it is cast between local and generic. */
+void guard_null_casts(struct unit *unit);
+void convert_bytes_by_addition(struct unit *unit);
+
+/* What they share. */
+
+/* A member of the `struct ptx_launch`. */
+LLVMValueRef load_launch_field(struct unit *unit, LLVMTypeRef type, size_t offset);
+/* The start of the block's dynamic shared memory. */
+LLVMValueRef dynamic_shared_memory(struct unit *unit);
+/* A variable in shared memory, with no first value. */
+LLVMValueRef new_shared_variable(struct unit *unit, LLVMTypeRef type, unsigned alignment);
+/* Which of the kernel's parameters `value` is; the number of them if none. */
+unsigned parameter_index(const struct unit *unit, LLVMValueRef value);
+bool is_inline_assembly(LLVMValueRef instruction);
+/* An atomic or volatile access, a fence, or assembly: what work-items may communicate through. */
+bool may_communicate(LLVMValueRef instruction);
+
+static inline LLVMValueRef function_of(LLVMValueRef instruction)
+{
+    return LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));
+}
+
+static inline const char *name_of(LLVMValueRef value)
+{
+    size_t size = 0;
+    return LLVMGetValueName2(value, &size);
+}
+
+#define FOR_VARIABLES(variable, unit) \
+    FOR_CHAIN (LLVMValueRef, variable, LLVMGetFirstGlobal((unit)->module), LLVMGetNextGlobal)
+
+/* A snapshot of the instructions of all functions. */
+struct list all_instructions(const struct unit *unit);
