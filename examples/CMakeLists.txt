@@ -1,3 +1,5 @@
+add_subdirectory(video)
+
 find_package(PNG)
 if(NOT PNG_FOUND)
     message(STATUS "libpng is not installed: the example is not built")
