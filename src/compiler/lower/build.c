@@ -30,6 +30,11 @@ void position_before(struct unit *unit, LLVMValueRef instruction)
     LLVMSetCurrentDebugLocation2(unit->builder, LLVMInstructionGetDebugLoc(instruction));
 }
 
+void position_at_start(struct unit *unit, LLVMValueRef function)
+{
+    position_before(unit, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
+}
+
 void position_after(struct unit *unit, LLVMValueRef instruction)
 {
     do
@@ -56,6 +61,27 @@ LLVMValueRef new_variable(struct unit *unit, LLVMTypeRef type)
     LLVMValueRef variable = LLVMBuildAlloca(builder, type, "");
     LLVMDisposeBuilder(builder);
     return variable;
+}
+
+LLVMTypeRef by_value_type(LLVMValueRef function, unsigned index)
+{
+    static const char byval[] = "byval";
+    LLVMAttributeRef attribute =
+        LLVMGetEnumAttributeAtIndex(function, index + 1, LLVMGetEnumAttributeKindForName(byval, sizeof byval - 1));
+    return attribute ? LLVMGetTypeAttributeValue(attribute) : NULL;
+}
+
+void copy_parameter_at_start(struct unit *unit, LLVMValueRef function, unsigned index, unsigned alignment)
+{
+    LLVMValueRef parameter = LLVMGetParam(function, index);
+    LLVMTypeRef type = by_value_type(function, index);
+    position_at_start(unit, function);
+    LLVMValueRef copy = new_variable(unit, type);
+    LLVMSetAlignment(copy, (unsigned)max_u64(alignment, LLVMGetAlignment(copy)));
+    LLVMReplaceAllUsesWith(parameter, copy);
+    LLVMBuildMemCpy(unit->builder, copy, alignment, parameter, alignment,
+                    integer(unit->i64, (int64_t)size_of(unit, type)));
+    remove_attribute(function, index + 1, "byval");
 }
 
 LLVMValueRef load_variable(struct unit *unit, LLVMValueRef variable)

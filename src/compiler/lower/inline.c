@@ -125,23 +125,14 @@ static bool takes_copy(LLVMValueRef function)
 /* A vector function gets a pointer for each lane, so it has to make the copy of a by-value argument itself. */
 static void copy_in_callee(struct unit *unit, LLVMValueRef function)
 {
-    static const char byval[] = "byval";
     struct list calls = users_of(function);
     for (unsigned i = 0; i < LLVMCountParams(function); i++) {
-        LLVMAttributeRef attribute =
-            LLVMGetEnumAttributeAtIndex(function, i + 1, LLVMGetEnumAttributeKindForName(byval, sizeof byval - 1));
-        if (!attribute)
+        LLVMTypeRef type = by_value_type(function, i);
+        if (!type)
             continue;
-        LLVMTypeRef type = LLVMGetTypeAttributeValue(attribute);
-        unsigned alignment = LLVMABIAlignmentOfType(unit->layout, type);
-        position_before(unit, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
-        LLVMValueRef copy = new_variable(unit, type);
-        LLVMReplaceAllUsesWith(LLVMGetParam(function, i), copy);
-        LLVMBuildMemCpy(unit->builder, copy, alignment, LLVMGetParam(function, i), alignment,
-                        integer(unit->i64, (int64_t)size_of(unit, type)));
-        remove_attribute(function, i + 1, byval);
+        copy_parameter_at_start(unit, function, i, LLVMABIAlignmentOfType(unit->layout, type));
         FOR_LIST (LLVMValueRef, call, calls)
-            remove_attribute(call, i + 1, byval);
+            remove_attribute(call, i + 1, "byval");
     }
 }
 

@@ -90,25 +90,14 @@ static void clean_function(LLVMValueRef function, bool synchronizes)
  * where nothing writes to it. */
 static void copy_by_value_arguments(struct unit *unit)
 {
-    static const char byval[] = "byval";
-    unsigned kind = LLVMGetEnumAttributeKindForName(byval, sizeof byval - 1);
     for (unsigned i = 0; i < LLVMCountParams(unit->kernel); i++) {
-        LLVMValueRef parameter = LLVMGetParam(unit->kernel, i);
-        LLVMAttributeRef attribute = LLVMGetEnumAttributeAtIndex(unit->kernel, i + 1, kind);
         const struct argument_info *argument = &unit->info->arguments[i];
-        if (!attribute && argument->kind != ARGUMENT_IMAGE)
+        unsigned alignment = 1U << __builtin_ctz(argument->offset | KERNEL_ALIGNMENT);
+        if (by_value_type(unit->kernel, i))
+            copy_parameter_at_start(unit, unit->kernel, i, alignment);
+        else if (argument->kind != ARGUMENT_IMAGE)
             continue;
-        if (attribute) {
-            unsigned alignment = (unsigned)__builtin_ctz(argument->offset | KERNEL_ALIGNMENT);
-            position_before(unit, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(unit->kernel)));
-            LLVMValueRef copy = new_variable(unit, LLVMGetTypeAttributeValue(attribute));
-            LLVMSetAlignment(copy, 1U << alignment);
-            LLVMReplaceAllUsesWith(parameter, copy);
-            LLVMBuildMemCpy(unit->builder, copy, 1U << alignment, parameter, 1U << alignment,
-                            integer(unit->i64, argument->size));
-            remove_attribute(unit->kernel, i + 1, byval);
-        }
-        add_attribute(unit->kernel, i + 1, "align", 1U << __builtin_ctz(argument->offset | KERNEL_ALIGNMENT));
+        add_attribute(unit->kernel, i + 1, "align", alignment);
         add_attribute(unit->kernel, i + 1, "noalias", 0);
         add_attribute(unit->kernel, i + 1, "readonly", 0);
         if (argument->size)

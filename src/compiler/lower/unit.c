@@ -128,6 +128,11 @@ LLVMOpcode opcode_of(LLVMValueRef value)
     return LLVMGetInstructionOpcode(value);
 }
 
+LLVMValueRef function_of(LLVMValueRef instruction)
+{
+    return LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));
+}
+
 LLVMValueRef callee_of(LLVMValueRef value)
 {
     return opcode_of(value) == LLVMCall ? LLVMIsAFunction(LLVMGetCalledValue(value)) : NULL;

@@ -82,6 +82,7 @@ bool finish_step(struct unit *unit, const char *step);
 
 /* 0 for what is no instruction. */
 LLVMOpcode opcode_of(LLVMValueRef value);
+LLVMValueRef function_of(LLVMValueRef instruction);
 /* The function that `value` calls, or NULL. */
 LLVMValueRef callee_of(LLVMValueRef value);
 /* Whether `value` calls the intrinsic with this name, in any of its forms. */
@@ -123,12 +124,17 @@ void replace_instruction(LLVMValueRef instruction, LLVMValueRef value);
 
 /* The rest builds at the position of the unit's builder. */
 void position_before(struct unit *unit, LLVMValueRef instruction);
+void position_at_start(struct unit *unit, LLVMValueRef function);
 /* The first place where `instruction`'s result can be used. */
 void position_after(struct unit *unit, LLVMValueRef instruction);
 LLVMBasicBlockRef new_block(struct unit *unit, const char *name);
 /* An alloca in the entry block. */
 LLVMValueRef new_variable(struct unit *unit, LLVMTypeRef type);
 LLVMValueRef load_variable(struct unit *unit, LLVMValueRef variable);
+/* What a parameter that is passed by value points to; NULL for other parameters. */
+LLVMTypeRef by_value_type(LLVMValueRef function, unsigned index);
+/* Makes such a parameter a plain pointer, from which the function makes its own copy. */
+void copy_parameter_at_start(struct unit *unit, LLVMValueRef function, unsigned index, unsigned alignment);
 LLVMValueRef build_binary(struct unit *unit, LLVMOpcode opcode, LLVMValueRef left, LLVMValueRef right);
 LLVMValueRef build_with_constant(struct unit *unit, LLVMOpcode opcode, LLVMValueRef left, int64_t right);
 LLVMValueRef build_compare(struct unit *unit, LLVMIntPredicate predicate, LLVMValueRef left, LLVMValueRef right);

@@ -43,12 +43,6 @@ static LLVMValueRef build_aligned_item_area(struct vectorizer *vectorizer, uint6
     return build_offset(unit, area, build_with_constant(unit, LLVMAnd, gap, (int64_t)alignment - 1));
 }
 
-static void position_at_start(struct unit *unit, LLVMValueRef user)
-{
-    LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(user));
-    position_before(unit, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
-}
-
 static LLVMValueRef build_arena_address(struct unit *unit, uint64_t offset, LLVMTypeRef type)
 {
     LLVMValueRef address = build_constant_offset(unit, build_primitive(unit, PRIMITIVE_ARENA, 0), (int64_t)offset);
@@ -244,7 +238,7 @@ static void lower_private_array(struct vectorizer *vectorizer, LLVMValueRef allo
     bool interleaves = layout.lanes > 1 && trace_array(unit, &array);
     layout.granule = array.granule;
 
-    position_at_start(unit, alloca);
+    position_at_start(unit, function_of(alloca));
     LLVMValueRef owner = build_primitive(unit, crosses_barriers ? PRIMITIVE_ITEM : PRIMITIVE_LANE, 0);
     LLVMValueRef area =
         crosses_barriers
@@ -278,7 +272,7 @@ static void lower_local_array(struct vectorizer *vectorizer, LLVMValueRef global
     FOR_LIST (LLVMValueRef, user, users) {
         if (!LLVMIsAInstruction(user))
             continue;
-        position_at_start(unit, user);
+        position_at_start(unit, function_of(user));
         LLVMValueRef address = build_arena_address(unit, offset, LLVMTypeOf(global));
         for (unsigned i = 0; i < input_count(user); i++)
             if (LLVMGetOperand(user, i) == global)

@@ -56,7 +56,7 @@ static LLVMValueRef wide_mask(struct mask_widener *m, LLVMValueRef mask)
         return wide;
     }
     if (LLVMIsAArgument(mask))
-        position_before(unit, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(LLVMGetParamParent(mask))));
+        position_at_start(unit, LLVMGetParamParent(mask));
     else if (LLVMIsAInstruction(mask))
         position_after(unit, mask);
     wide = LLVMIsUndef(mask) ? LLVMConstNull(wide_type(unit, mask)) : build_resize(unit, mask, wide_type(unit, mask));
