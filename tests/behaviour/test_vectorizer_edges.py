@@ -210,3 +210,37 @@ def test_a_long_chain_of_barriers_runs_in_order():
     for _ in range(18):
         ring += np.roll(ring, -1)
     assert_array_equal(launch(program.k, (24,), (12,), unset(24), 2), 2 * [*ring, -1, -1])
+
+
+def check_huge_kernel(hot, options):
+    configure(hot, lanes=16)
+    steps = range(1, 140)
+    body = "".join(
+        f"if ((a + {n}) % 5 == 0) b += in[a & 255]; a = a * 3 + b; if (a % 997 == {n}) break; " for n in steps
+    )
+    source = f"""kernel void k(global uint *out, global const uint *in) {{
+        uint i = get_global_id(0), a = in[i], b = i;
+        for (uint round = 0; round < 2 + i % 2; round++) {{ {body} }}
+        out[i] = a ^ b;
+    }}"""
+    table = random_ints(256).view(np.uint32)
+
+    def expected(i):
+        a, b = int(table[i]), i
+        for n in [*steps] * (2 + i % 2):
+            b += int(table[a & 255]) * ((a + n) % 2**32 % 5 == 0)
+            a = (a * 3 + b) % 2**32
+            if a % 997 == n:
+                break
+        return (a ^ b) % 2**32
+
+    out = launch(build(source, options).k, (256,), None, unset(256), table)
+    assert_array_equal(out.view(np.uint32), [expected(i) for i in range(256)])
+
+
+def test_a_huge_kernel_that_is_compiled_in_pieces_keeps_its_values_and_exits():
+    check_huge_kernel("now", "")
+
+
+def test_a_huge_kernel_keeps_valid_line_tables():
+    check_huge_kernel("never", "-g")

@@ -3,6 +3,7 @@
 
 #include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
@@ -21,10 +22,13 @@
 #include <llvm/Transforms/Scalar/InferAddressSpaces.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/CodeExtractor.h>
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
+#include <llvm/Transforms/Utils/SSAUpdater.h>
 
 using namespace llvm;
 
@@ -123,9 +127,36 @@ LLVMBasicBlockRef ir_split_block(LLVMValueRef instruction)
     return wrap(first->getParent()->splitBasicBlock(first));
 }
 
+void ir_outline(LLVMValueRef function, const ir_piece *pieces, unsigned count)
+{
+    CodeExtractorAnalysisCache cache(*unwrap<Function>(function));
+    for (const ir_piece &piece : ArrayRef(pieces, count)) {
+        SmallVector<BasicBlock *> blocks;
+        for (LLVMBasicBlockRef block : ArrayRef(piece.blocks, piece.count))
+            blocks.push_back(unwrap(block));
+        CodeExtractor(blocks).extractCodeRegion(cache);
+    }
+}
+
 LLVMValueRef ir_demote_to_variable(LLVMValueRef instruction)
 {
     return wrap(DemoteRegToStack(*unwrap<Instruction>(instruction)));
+}
+
+void ir_promote_variables(LLVMValueRef function)
+{
+    SmallVector<AllocaInst *> variables;
+    for (Instruction &instruction : unwrap<Function>(function)->getEntryBlock())
+        if (auto *variable = dyn_cast<AllocaInst>(&instruction);
+            variable && isAllocaPromotable(variable) && all_of(variable->users(), IsaPred<LoadInst, StoreInst>))
+            variables.push_back(variable);
+    for (AllocaInst *variable : variables) {
+        auto accesses = map_to_vector(variable->users(), [](User *user) { return cast<Instruction>(user); });
+        SSAUpdater updater;
+        if (!accesses.empty())
+            LoadAndStorePromoter(accesses, updater).run(accesses);
+        variable->eraseFromParent();
+    }
 }
 
 void ir_expand_constant_users(LLVMValueRef global)

@@ -28,8 +28,18 @@ void ir_align_inner_loops(LLVMValueRef function, unsigned bytes);
 LLVMValueRef ir_clone_from(LLVMBasicBlockRef start);
 /* Moves `instruction` and all after it to a new block, which the old one branches to. */
 LLVMBasicBlockRef ir_split_block(LLVMValueRef instruction);
+/* Blocks of which only the first has predecessors elsewhere. */
+struct ir_piece {
+    LLVMBasicBlockRef *blocks;
+    unsigned count;
+};
+/* Moves each piece to a new function, and calls that in its place. */
+void ir_outline(LLVMValueRef function, const struct ir_piece *pieces, unsigned count);
 /* Sends every use of `instruction` through a new alloca, and returns that. */
 LLVMValueRef ir_demote_to_variable(LLVMValueRef instruction);
+/* The reverse, for all allocas that are only loaded and stored. Unlike mem2reg it looks at just the blocks between a
+ * load and the stores before it, so thousands of short-lived variables take no longer each than a few. */
+void ir_promote_variables(LLVMValueRef function);
 /* Turns the constant expressions that use `global` into instructions. */
 void ir_expand_constant_users(LLVMValueRef global);
 /* Replaces generic pointers with those of a named address space, where that is known. */

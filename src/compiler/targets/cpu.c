@@ -7,6 +7,10 @@
 #include <llvm-c/Core.h>
 #include <string.h>
 
+/* The instructions in each piece of a huge function, for the optimiser and for the code generator. A call costs about
+ * two for each value that crosses it, so hot code gets larger pieces. */
+enum { OPTIMIZED_PIECE = 8000, GENERATED_PIECE = 1000, HOT_GENERATED_PIECE = 2500 };
+
 static const struct {
     const char *name, *features;
     struct cpu_traits traits;
@@ -59,16 +63,22 @@ static void finish_scalar_operations(struct unit *unit)
 
 static void optimize_vector_code(struct unit *unit)
 {
-    run_passes(unit, NULL, "globaldce,function(mem2reg),always-inline,globaldce");
+    run_passes(unit, NULL, "globaldce");
+    FOR_FUNCTIONS (function, unit)
+        if (!LLVMIsDeclaration(function))
+            ir_promote_variables(function);
+    run_passes(unit, NULL, "always-inline,globaldce");
     finish_scalar_operations(unit);
+    run_passes(unit, NULL, "function(sroa)");
+    outline_huge_functions(unit, OPTIMIZED_PIECE);
     if (unit->variant->hot)
         run_passes(unit, NULL,
-                   "function(sroa,early-cse<memssa>,simplifycfg," INSTCOMBINE
+                   "function(early-cse<memssa>,simplifycfg," INSTCOMBINE
                    ",jump-threading,correlated-propagation,simplifycfg,"
                    "loop-mssa(licm<allowspeculation>),loop(indvars,loop-deletion),loop-unroll<O2;partial;no-runtime;no-"
                    "peeling>,early-cse<memssa>," INSTCOMBINE ",adce,simplifycfg)");
     else
-        run_passes(unit, NULL, "function(sroa,early-cse,instsimplify,adce,simplifycfg)");
+        run_passes(unit, NULL, "function(early-cse,instsimplify,adce,simplifycfg)");
 }
 
 /* LLVM turns a rotation by whole bytes into a shuffle, and then doubles it by moving it across a logical operation. */
@@ -127,6 +137,7 @@ static void compile(struct unit *unit, struct bytes *object)
         STEP("masks", widen_masks(unit));
         STEP("rotations", pin_byte_rotations(unit));
     }
+    STEP("outline", outline_huge_functions(unit, unit->variant->hot ? HOT_GENERATED_PIECE : GENERATED_PIECE));
     if (unit->variant->hot)
         STEP("align", align_loops(unit));
     STEP("half", define_half_conversions(unit));
