@@ -5,6 +5,7 @@
 enum {
     TILE_CODE_BUDGET = 2500,      /* vector instructions in the fast version */
     TILE_ARRAY_BUDGET = 32 << 10, /* bytes of private arrays in a tile */
+    LARGEST_SECOND_CHOICE = 4000, /* vector instructions */
     SPARE_REGISTERS = 4,
     OPERATIONS_PER_CYCLE = 3,
 };
@@ -44,6 +45,10 @@ static unsigned choose_parts(const struct survey *survey, struct main_loop main,
     } else if (survey->vector_instructions > 60 && !uses_primitive(unit, PRIMITIVE_BARRIER)) {
         /* Polynomials are long chains of slow operations on few values. */
         parts = survey->real_cost > 0.7 * survey->vector_cost ? 4 : 2;
+        /* Integer operations have little latency to hide, and a second vector only adds to the spills. */
+        if (survey->real_cost < 0.1 * survey->vector_cost &&
+            survey->most_live > unit->cpu.vector_registers + SPARE_REGISTERS)
+            parts = 1;
     }
     parts = min_u64(parts, TILE_CODE_BUDGET / max_u64(1, survey->vector_instructions));
     parts = min_u64(parts, TILE_ARRAY_BUDGET / max_u64(1, survey->array_bytes * lanes));
@@ -130,7 +135,8 @@ static unsigned choose_fixed_width(struct plan *plan, const struct survey *surve
     }
     if (row)
         ratio *= (double)round_up(row, survey->shapes.tile.lanes) / (double)row;
-    plan->has_second_choice = ratio > 0.3 && ratio < 3;
+    /* The longest kernels take seconds to compile a second time, which running kernels pay for with a core. */
+    plan->has_second_choice = ratio > 0.3 && ratio < 3 && survey->vector_instructions <= LARGEST_SECOND_CHOICE;
     if ((ratio > 1) == unit->variant->second_choice)
         return 0;
     plan->reason = "gathers, atomics, divergence or spills would cost more than vectors gain";

@@ -104,6 +104,27 @@ static bool polls_memory(const struct survey *survey, const struct loop *loop, L
            !loop_holds(loop, flow_block(&survey->shapes.flow, LLVMGetInstructionParent(address)));
 }
 
+static unsigned most_live_registers(const struct survey *survey, const struct block *block)
+{
+    struct map needed = {0};
+    unsigned live = 0, most = 0;
+    FOR_CHAIN (LLVMValueRef, instruction, LLVMGetLastInstruction(block->ir), LLVMGetPreviousInstruction) {
+        if (opcode_of(instruction) == LLVMPHI)
+            break;
+        live -= map_get(&needed, instruction) ? registers_of(survey->unit, instruction) : 0;
+        for (unsigned i = 0; i < input_count(instruction); i++) {
+            LLVMValueRef input = LLVMGetOperand(instruction, i);
+            if (!LLVMIsAInstruction(input) || shape_of(&survey->shapes, input)->form == FORM_AFFINE ||
+                map_get(&needed, input))
+                continue;
+            map_set(&needed, input, input);
+            live += registers_of(survey->unit, input);
+        }
+        most = live > most ? live : most;
+    }
+    return most;
+}
+
 static void survey_block(struct survey *survey, const struct block *block, double weight)
 {
     const struct block_shape *flow = &survey->shapes.blocks[block->index];
@@ -131,6 +152,7 @@ static void survey_block(struct survey *survey, const struct block *block, doubl
     survey->vector_cost += weight * vector;
     survey->wide_cost += weight * wide;
     survey->real_cost += weight * real;
+    survey->most_live = (unsigned)max_u64(survey->most_live, most_live_registers(survey, block));
     if (block->loop)
         survey->loop_cost[block->loop->header->index] += weight * vector;
 }

@@ -12,6 +12,7 @@ struct survey {
     double real_cost;                /* and on floats of any size */
     double *loop_cost;               /* by header, of the loop's own blocks */
     uint64_t vector_instructions, array_bytes;
+    unsigned most_live; /* registers for the values that a block still needs, at the worst place */
     bool has_rows, has_gathers, has_lane_loops, waits_on_atomics;
 };
 
