@@ -1,7 +1,8 @@
 """Runs seeded random kernels on the first device, under each configuration, against a plain evaluator.
 
 A configuration is parts joined by `+`, such as v3+lanes8+hot: a ceiling on the instruction set (v2, v3, v4), a
-width (lanes1, lanes4, lanes8, lanes16, lanes32, or scalar for no vectoriser), and hot. `default` has no part.
+width (lanes1, lanes4, lanes8, lanes16, lanes32, or scalar for no vectoriser), hot, and unused room after one buffer
+(large overflows the caches, huge passes 2 GiB). `default` has no part.
 """
 
 import argparse
@@ -18,13 +19,14 @@ from .generate import generate
 from .machine import evaluate
 from .plan import FEATURES
 from .shrink import reproducer, shrink
-from .worker import Case, Failure, Worker
+from .worker import ROOM_MIB, Case, Failure, Worker
 
 # Each level with the processor's flag that shows it.
 LEVELS = {"v2": "sse4_2", "v3": "avx2", "v4": "avx512vl"}
 WIDTHS = {f"lanes{n}": {"WEFT_CPU_LANES": str(n)} for n in (1, 4, 8, 16, 32)} | {"scalar": {"WEFT_VECTORIZE": "0"}}
 PARTS = {level: {"WEFT_CPU_LEVEL": f"x86-64-{level}"} for level in LEVELS} | WIDTHS
 PARTS |= {"hot": {"WEFT_HOT": "now"}, "default": {}}
+PARTS |= {"large": {ROOM_MIB: "1024"}, "huge": {ROOM_MIB: "2100"}}
 RUNS_PER_BATCH = 1000
 
 
@@ -32,7 +34,8 @@ def all_configurations() -> list[str]:
     flags = Path("/proc/cpuinfo").read_text().split()
     levels = [level for level, flag in LEVELS.items() if flag in flags] or [""]
     combinations = itertools.product(("", *WIDTHS), ("", "hot"), levels)
-    return ["+".join(filter(None, (level, width, hot))) or "default" for width, hot, level in combinations]
+    plain = ["+".join(filter(None, (level, width, hot))) or "default" for width, hot, level in combinations]
+    return [*plain, "hot+large", "huge", "hot+huge"]
 
 
 def settings_of(configuration: str) -> dict[str, str]:

@@ -22,6 +22,7 @@ from .source import source
 from .tree import Argument, Launch, Program
 
 ANSWER_SECONDS = 120
+ROOM_MIB = "GENERATED_ROOM_MIB"  # among the settings: how much longer than its contents the first buffer is
 Buffers = dict[str, NDArray[Any]]
 
 
@@ -48,16 +49,16 @@ def scalar_value(argument: Argument) -> Any:
     return initial_contents(argument).dtype.type(argument.value)
 
 
-def fenced(contents: NDArray[Any], at_end: bool) -> NDArray[Any]:
+def fenced(contents: NDArray[Any], at_end: bool, unused: int) -> NDArray[Any]:
     """A copy that touches an inaccessible page, so that a lane that strays past that end faults."""
-    page = mmap.PAGESIZE
-    room = -(-contents.nbytes // page) * page
-    pages = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
+    page, size = mmap.PAGESIZE, contents.nbytes + unused
+    room = -(-size // page) * page
+    pages = np.frombuffer(mmap.mmap(-1, room + 2 * page, mmap.MAP_PRIVATE), np.uint8)
     for fence in (0, page + room):
         ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages.ctypes.data + fence), ctypes.c_size_t(page), 0)
-    start = page + (room - contents.nbytes) * at_end
-    copy = pages[start : start + contents.nbytes].view(contents.dtype)
-    copy[:] = contents
+    start = page + (room - size) * at_end
+    copy = pages[start : start + size].view(contents.dtype)
+    copy[: contents.size] = contents
     return copy
 
 
@@ -78,6 +79,7 @@ def serve(pipe: Connection, settings: dict[str, str], folder: str) -> None:
 
     context = cl.Context([cl.get_platforms()[0].get_devices()[0]])
     queue = cl.CommandQueue(context)
+    room = min(int(settings.get(ROOM_MIB, 0)) << 20, queue.device.max_mem_alloc_size * 7 // 8 >> 20 << 20)
     os.chdir(folder)  # some runtimes leave files behind when they crash
 
     def run(case: Case) -> Failure | None:
@@ -90,7 +92,8 @@ def serve(pipe: Connection, settings: dict[str, str], folder: str) -> None:
             elif argument.same_as:
                 value = buffers[argument.same_as]
             elif argument.type.space:
-                memory = fenced(initial_contents(argument), at_end=argument.value % 4 != 1)
+                at_end = argument.value % 4 != 1 and bool(buffers or not room)
+                memory = fenced(initial_contents(argument), at_end, 0 if buffers else room)
                 value = buffers[argument.name] = cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=memory)
             else:
                 value = scalar_value(argument)
