@@ -18,6 +18,7 @@ pytestmark = pytest.mark.isolated
 
 ON_CARD = os.environ.get("WEFT_DEVICES", "").startswith("cuda") and "WEFT_CUDA_DRIVER" not in os.environ
 MOCK = Path(os.environ.get("OCL_ICD_VENDORS", "build/icd")).resolve().parent / "tests" / "libcuda-mock.so"
+ON_MOCK = {"WEFT_CUDA_DRIVER": str(MOCK), "CUDA_VISIBLE_DEVICES": "0,1"}
 mock_only = pytest.mark.skipif(ON_CARD, reason="it steers the mock driver")
 card_only = pytest.mark.skipif(not ON_CARD, reason="the mock driver runs no PTX")
 U32 = np.uint32
@@ -34,7 +35,7 @@ kernel void advance(global uint *to, global const uint *from, uint value)
 def devices(names="cuda:0", **settings):
     os.environ.update(settings, WEFT_DEVICES=names)
     if not ON_CARD:
-        os.environ["WEFT_CUDA_DRIVER"] = str(MOCK)
+        os.environ.update(ON_MOCK)
     return cl.get_platforms()[0].get_devices()
 
 
@@ -54,7 +55,7 @@ def random_bytes(count, seed=0):
 def listed(**settings):
     """The names of the devices that a new process sees, and what it logs."""
     script = "import pyopencl as cl; print(*(d.name for d in cl.get_platforms()[0].get_devices()), sep='\\n')"
-    environment = os.environ | {"WEFT_CUDA_DRIVER": str(MOCK), "WEFT_DEVICES": "", "WEFT_LOG": "info"} | settings
+    environment = os.environ | ON_MOCK | {"WEFT_DEVICES": "", "WEFT_LOG": "info"} | settings
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
     return [name if name.startswith("Mock") else "cpu" for name in done.stdout.splitlines()], done.stderr
 
@@ -353,3 +354,25 @@ def test_a_short_queue_is_not_held_up_by_a_long_one():
     waiting = cl.Program(slow.context, source).build().k(slow, (1,), None, shared)
     release(quick, (1,), None, shared, shared, U32(1)).wait()
     waiting.wait()
+
+
+@card_only
+def test_the_texture_units_filter_as_the_cpu_does():
+    card, cpu = open_queues("cuda:0,cpu")
+    source = """kernel void k(global float4 *out, read_only image2d_t image, sampler_t sampler, float scale) {
+        int i = get_global_id(0);
+        out[i] = read_imagef(image, sampler, (float2)(i % 64 - 15.3f, i / 64 - 15.6f) / 32 * scale);
+    }"""
+    kernel, modes = cl.Program(card.context, source).build().k, cl.addressing_mode
+    for pixels, channel_type in (random_bytes((16, 16, 4)), "UNORM_INT8"), (random_bytes((16, 16, 4)) / 255, "FLOAT"):
+        texels = cl.ImageFormat(cl.channel_order.RGBA, getattr(cl.channel_type, channel_type))
+        contents = pixels.astype(np.float32) if channel_type == "FLOAT" else pixels
+        image = cl.create_image(card.context, FLAGS.READ_ONLY | FLAGS.COPY_HOST_PTR, texels, (16, 16), hostbuf=contents)
+        for mode in modes.CLAMP, modes.CLAMP_TO_EDGE, modes.REPEAT, modes.MIRRORED_REPEAT:
+            for normalized in (True, False) if mode in (modes.CLAMP, modes.CLAMP_TO_EDGE) else (True,):
+                sampler, results = cl.Sampler(card.context, normalized, mode, cl.filter_mode.LINEAR), []
+                for queue in card, cpu:
+                    out = cl.Buffer(card.context, FLAGS.WRITE_ONLY, 64 * 64 * 16)
+                    kernel(queue, (64 * 64,), None, out, image, sampler, np.float32(1 if normalized else 16))
+                    results.append(from_device(out, np.float32, queue))
+                np.testing.assert_allclose(*results, atol=2**-7)

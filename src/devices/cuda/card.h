@@ -200,7 +200,7 @@ cu_result lane_issue_launch(struct lane *lane, struct command *command);
 void lane_end_launch(struct lane *lane, struct command *command, uint64_t nanoseconds);
 
 /* texture.c */
-bool card_can_view(const struct card *card, const struct kernel_image *image);
+bool card_can_view(const struct card *card, cl_mem memory);
 /* The texture object for an image that it can view, which lasts as long as the allocation. The card is entered. */
-bool card_texture(struct card *card, const struct kernel_image *image, uint32_t sampler, uint64_t *object);
+cu_result card_texture(struct card *card, const struct kernel_image *image, uint32_t sampler, uint64_t *object);
 void card_forget_textures(struct card *card, cu_address allocation, size_t size);

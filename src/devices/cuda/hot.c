@@ -26,12 +26,19 @@ static bool may_overlap(const struct access *a, const struct access *b)
     return a_start < b_start + b->memory->size && b_start < a_start + a->memory->size;
 }
 
+static bool is_aligned(cl_mem memory)
+{
+    size_t origin = 0;
+    cl_mem root = memory_root(memory, &origin);
+    return ((root->is_shared ? (uintptr_t)root->host : 0) + origin) % KERNEL_ALIGNMENT == 0;
+}
+
 static void describe_memory(const struct command *command, struct ptx_variant *variant)
 {
     const struct access *accesses = command->accesses;
     variant->small = variant->distinct = !command->launch.has_raw_pointers;
     for (size_t i = 0; i < command->access_count; i++) {
-        variant->small &= accesses[i].memory->size < KERNEL_SMALL_LIMIT;
+        variant->small &= is_aligned(accesses[i].memory);
         for (size_t k = 0; k < i; k++)
             if ((accesses[i].mode | accesses[k].mode) & ACCESS_WRITE && may_overlap(&accesses[i], &accesses[k]))
                 variant->distinct = false;
@@ -62,14 +69,6 @@ static void describe_groups(const struct card *card, const struct kernel_launch 
     variant->group_multiple = variant->plain ? group_multiple(card, geometry) : 0;
 }
 
-static void add_known_words(struct ptx_variant *variant, const char *block, size_t offset, size_t size)
-{
-    for (size_t at = offset; at + 4 <= offset + size && variant->known_count < KERNEL_MAX_KNOWN_WORDS; at += 4) {
-        variant->known[variant->known_count].offset = (uint32_t)at;
-        memcpy(&variant->known[variant->known_count++].value, block + at, 4);
-    }
-}
-
 /* The decisive arguments that no launch has changed. Needs the kernel's lock. */
 static uint64_t steady_arguments(const struct command *command)
 {
@@ -90,34 +89,23 @@ static uint64_t steady_arguments(const struct command *command)
     return watched & ~kernel->changed_arguments;
 }
 
-static bool may_be_texture(const struct command *command, const struct argument_info *argument)
-{
-    struct kernel_image image;
-    memcpy(&image, command->payload + argument->offset, sizeof image);
-    for (const struct access *access = command->accesses; access < command->accesses + command->access_count; access++)
-        if (access->slot == argument->offset)
-            return access->mode == ACCESS_READ && access->memory->type == CL_MEM_OBJECT_IMAGE2D &&
-                   card_can_view(kernel_of(command)->program->card, &image);
-    return false;
-}
-
 /* Needs the kernel's lock. */
 static struct ptx_variant hot_variant(const struct command *command)
 {
-    const struct cuda_kernel *kernel = kernel_of(command);
+    const struct kernel_version *first = command->launch.code;
+    const struct cuda_kernel *kernel = first->kernel;
     struct ptx_variant variant = cuda_general_variant(kernel);
+    variant.texture_arguments = first->variant.texture_arguments;
     describe_memory(command, &variant);
     describe_groups(kernel->program->card, &command->launch.geometry, &variant);
     uint64_t steady = steady_arguments(command);
     for (uint32_t i = 0; i < kernel->info->argument_count; i++) {
         const struct argument_info *argument = &kernel->info->arguments[i];
         if (argument->kind == ARGUMENT_IMAGE) {
-            add_known_words(&variant, command->payload, argument->offset + offsetof(struct kernel_image, layout),
-                            sizeof(struct texel_layout));
-            if (i < 8 * sizeof variant.texture_arguments && may_be_texture(command, argument))
-                variant.texture_arguments |= 1U << i;
+            cuda_add_known_words(&variant, command->payload, argument->offset + offsetof(struct kernel_image, layout),
+                                 sizeof(struct texel_layout));
         } else if (argument->kind == ARGUMENT_SAMPLER || (i < WATCHED_ARGUMENTS && steady >> i & 1)) {
-            add_known_words(&variant, command->payload, argument->offset, argument->size);
+            cuda_add_known_words(&variant, command->payload, argument->offset, argument->size);
         }
     }
     return variant;

@@ -19,9 +19,9 @@ cl_int cuda_prepare_launch(cl_device_id device, void *loaded_kernel, struct comm
     REQUIRE(command->payload_bytes <= sizeof card->parameters - sizeof(struct ptx_launch), CL_OUT_OF_RESOURCES,
             "the %zu bytes of arguments of kernel %s are too many for CUDA", command->payload_bytes, name);
     struct kernel_version *version = NULL;
-    TRY(cuda_first_version(kernel, geometry, &version));
+    TRY(cuda_first_version(kernel, command, &version));
     if (version->code.ignores_groups && !kernel->info->required_local_size[0] && cuda_regroup(card, geometry))
-        TRY(cuda_first_version(kernel, geometry, &version));
+        TRY(cuda_first_version(kernel, command, &version));
     uint64_t limit = card_attribute(card, CU_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     REQUIRE(shared_bytes(version, command) <= limit, CL_OUT_OF_RESOURCES,
             "with padding, kernel %s needs %" PRIu64 " bytes of local memory, but the card has %" PRIu64, name,
@@ -31,39 +31,40 @@ cl_int cuda_prepare_launch(cl_device_id device, void *loaded_kernel, struct comm
     return cuda_set_up_variables(kernel->program);
 }
 
-/* False if the launch has to do without this version. */
-static bool provide_for(struct card *card, const struct kernel_version *version, const struct command *command,
-                        struct ptx_launch *parameters)
+static cu_result provide_textures(struct card *card, const struct kernel_version *version,
+                                  struct ptx_launch *parameters)
 {
     for (uint32_t i = 0; i < version->code.texture_count; i++) {
         struct kernel_image image;
         uint32_t offset = version->kernel->info->arguments[version->code.textures[i].argument].offset;
         memcpy(&image, (const char *)(parameters + 1) + offset, sizeof image);
-        if (!card_texture(card, &image, version->code.textures[i].sampler, &parameters->textures[i]))
-            return false;
+        CU_TRY(card_texture(card, &image, version->code.textures[i].sampler, &parameters->textures[i]));
     }
-    return shared_bytes(version, command) <= card_attribute(card, CU_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    return CU_SUCCESS;
 }
 
 cu_result lane_issue_launch(struct lane *lane, struct command *command)
 {
     struct card *card = lane->card;
-    struct kernel_version *first = command->launch.code, *hot = cuda_find_hot_version(command);
+    struct kernel_version *version = cuda_find_hot_version(command);
+    if (!version || shared_bytes(version, command) > card_attribute(card, CU_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN))
+        version = command->launch.code;
     struct ptx_launch *parameters = (struct ptx_launch *)card->parameters;
     char *arguments = (char *)(parameters + 1);
     memcpy(arguments, command->payload, command->payload_bytes);
     for (size_t i = 0; i < command->access_count; i++)
         memcpy(arguments + command->accesses[i].slot, (void *)&command->accesses[i].address, sizeof(cu_address));
-    parameters->program_variables = first->kernel->program->variables;
-    if (first->kernel->info->uses_printf) {
+    parameters->program_variables = version->kernel->program->variables;
+    if (version->kernel->info->uses_printf) {
         /* In the host's memory, so that what a kernel printed before a fault can still be read. */
         if (!lane->printf_buffer)
             CU_TRY(cuda.cuMemHostAlloc(&lane->printf_buffer, PRINTF_BUFFER_BYTES, CU_MEMHOSTALLOC_DEVICEMAP));
         printf_buffer_init(lane->printf_buffer, PRINTF_BUFFER_BYTES);
         parameters->printf_buffer = (cu_address)lane->printf_buffer;
     }
-    work_of(command)->version = hot && provide_for(card, hot, command, parameters) ? hot : first;
-    return cuda_launch_grids(work_of(command)->version, &command->launch.geometry, parameters, lane->stream);
+    CU_TRY(provide_textures(card, version, parameters));
+    work_of(command)->version = version;
+    return cuda_launch_grids(version, &command->launch.geometry, parameters, lane->stream);
 }
 
 void lane_end_launch(struct lane *lane, struct command *command, uint64_t nanoseconds)

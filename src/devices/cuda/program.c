@@ -1,12 +1,13 @@
 /* Having the driver load PTX, and a program's variables. */
 #include "devices/cuda/program.h"
 
+#include "core/trace.h"
 #include "util/log.h"
 #include "util/thread.h"
 
 #include <stdlib.h>
 
-enum { DRIVER_LOG_BYTES = 4096, LEAST_GROUP_LIMIT = 256 };
+enum { DRIVER_LOG_BYTES = 4096 };
 
 cl_int cuda_load_program(cl_device_id device, struct executable *executable, void **loaded)
 {
@@ -124,6 +125,9 @@ struct kernel_version *cuda_make_version(struct cuda_kernel *kernel, const struc
     uint64_t compiled = clock_nanoseconds();
     bool is_loaded = has_code && load_module(version, code.data + sizeof version->code, &registers, log);
     bytes_free(&code);
+    if (has_code && trace_is_on)
+        trace_build(urgency == CODE_BACKGROUND ? BUILD_CODE_IN_BACKGROUND : BUILD_CODE, NULL, kernel->info->name,
+                    compiled, is_loaded);
     if (!is_loaded) {
         free(version);
         return NULL;
@@ -137,57 +141,6 @@ struct kernel_version *cuda_make_version(struct cuda_kernel *kernel, const struc
     while (!atomic_compare_exchange_weak(&kernel->versions, &version->next, version))
         continue;
     return version;
-}
-
-struct ptx_variant cuda_general_variant(const struct cuda_kernel *kernel)
-{
-    return (struct ptx_variant){.tag = PTX_VARIANT_TAG,
-                                .architecture = card_architecture(&kernel->program->card->facts)};
-}
-
-static struct kernel_version *find_first_version(const struct cuda_kernel *kernel, bool is_plain, uint64_t items)
-{
-    for (struct kernel_version *version = kernel->versions; version; version = version->next) {
-        const struct ptx_variant *variant = &version->variant;
-        if (!version->is_hot && (is_plain || !variant->plain) &&
-            (!variant->max_group_size || items <= variant->max_group_size))
-            return version;
-    }
-    return NULL;
-}
-
-/* A program's binary may hold the general version, which serves where there is no compiler. */
-static cl_int make_first_version(struct cuda_kernel *kernel, bool is_plain, uint64_t items,
-                                 struct kernel_version **version)
-{
-    struct ptx_variant general = cuda_general_variant(kernel), variant = general;
-    variant.plain = is_plain;
-    for (variant.max_group_size = LEAST_GROUP_LIMIT; variant.max_group_size < items;)
-        variant.max_group_size *= 2;
-    struct bytes log = {0}, second_log = {0};
-    *version = cuda_make_version(kernel, &variant, false, CODE_NEEDED, &log);
-    if (!*version)
-        *version = cuda_make_version(kernel, &general, false, CODE_IF_READY, &second_log);
-    cl_int code = *version ? CL_SUCCESS
-                           : FAIL(CL_OUT_OF_RESOURCES, "no code for kernel %s: %s", kernel->info->name,
-                                  log.data ? log.data : "out of memory");
-    bytes_free(&log);
-    bytes_free(&second_log);
-    return code;
-}
-
-cl_int cuda_first_version(struct cuda_kernel *kernel, const struct kernel_launch *geometry,
-                          struct kernel_version **version)
-{
-    bool is_plain = cuda_is_plain(kernel->program->card, geometry);
-    uint64_t items = group_items(geometry);
-    if ((*version = find_first_version(kernel, is_plain, items)))
-        return CL_SUCCESS;
-    pthread_mutex_lock(&kernel->making);
-    *version = find_first_version(kernel, is_plain, items);
-    cl_int code = *version ? CL_SUCCESS : make_first_version(kernel, is_plain, items, version);
-    pthread_mutex_unlock(&kernel->making);
-    return code;
 }
 
 static const struct kernel_launch one_item = {
@@ -212,8 +165,10 @@ static cl_int initialize_variables(struct cuda_program *program)
     if (!info->variable_bytes && !info->initializer)
         return CL_SUCCESS;
     struct kernel_version *initializer = NULL;
+    struct cuda_kernel *kernel = &program->kernels[program->kernel_count];
+    struct ptx_variant general = cuda_general_variant(kernel);
     if (info->initializer)
-        TRY(cuda_first_version(&program->kernels[program->kernel_count], &one_item, &initializer));
+        TRY(cuda_get_version(kernel, &general, &initializer));
     REQUIRE(card_enter(program->card), CL_OUT_OF_RESOURCES, "%s is lost", program->card->facts.name);
     cl_int code = card_check(program->card, run_initializer(program, initializer), "set up the program's variables");
     card_leave();

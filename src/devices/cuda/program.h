@@ -48,16 +48,19 @@ struct cuda_program {
 cl_int cuda_load_program(cl_device_id device, struct executable *executable, void **loaded);
 void cuda_unload_program(void *loaded);
 void *cuda_find_kernel(void *loaded_program, size_t index);
-/* The variant that is right for every launch. */
-struct ptx_variant cuda_general_variant(const struct cuda_kernel *kernel);
 /* Gets the PTX, has the driver load it, and adds it to the kernel's versions. On failure `log` says why. */
 struct kernel_version *cuda_make_version(struct cuda_kernel *kernel, const struct ptx_variant *variant, bool is_hot,
                                          enum code_urgency urgency, struct bytes *log);
-/* A version for launches of this geometry, whatever their arguments. It is made if there is none. */
-cl_int cuda_first_version(struct cuda_kernel *kernel, const struct kernel_launch *geometry,
-                          struct kernel_version **version);
 /* Allocates and initialises the program's variables, unless that is done. */
 cl_int cuda_set_up_variables(struct cuda_program *program);
+
+/* versions.c */
+/* The variant that is right for every launch. */
+struct ptx_variant cuda_general_variant(const struct cuda_kernel *kernel);
+void cuda_add_known_words(struct ptx_variant *variant, const char *block, size_t offset, size_t size);
+/* A version that is not hot, and assumes no more than the variant promises. It is made if there is none. */
+cl_int cuda_get_version(struct cuda_kernel *kernel, const struct ptx_variant *variant, struct kernel_version **version);
+cl_int cuda_first_version(struct cuda_kernel *kernel, const struct command *command, struct kernel_version **version);
 
 /* geometry.c */
 void cuda_choose_local_size(cl_device_id device, void *loaded_kernel, struct kernel_launch *geometry);

@@ -1,4 +1,4 @@
-/* Texture objects. An image is linear memory, which a hot version may read through the card's texture units. */
+/* Texture objects. An image is linear memory, which a kernel may filter through the card's texture units. */
 #include "devices/cuda/card.h"
 
 #include <stdlib.h>
@@ -30,15 +30,20 @@ static unsigned channel_format(const struct kernel_image *image)
     return 0;
 }
 
-bool card_can_view(const struct card *card, const struct kernel_image *image)
+bool card_can_view(const struct card *card, cl_mem memory)
 {
-    return channel_format(image) && (uint64_t)image->width <= card_attribute(card, CU_MAXIMUM_TEXTURE2D_LINEAR_WIDTH) &&
+    const struct kernel_image *image = &memory->image.argument;
+    size_t origin = 0;
+    bool is_aligned =
+        !memory_root(memory, &origin)->is_shared && origin % card_attribute(card, CU_TEXTURE_ALIGNMENT) == 0;
+    return memory->type == CL_MEM_OBJECT_IMAGE2D && is_aligned && channel_format(image) &&
+           (uint64_t)image->width <= card_attribute(card, CU_MAXIMUM_TEXTURE2D_LINEAR_WIDTH) &&
            (uint64_t)image->height <= card_attribute(card, CU_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT) &&
            image->row_pitch <= card_attribute(card, CU_MAXIMUM_TEXTURE2D_LINEAR_PITCH) &&
            image->row_pitch % card_attribute(card, CU_TEXTURE_PITCH_ALIGNMENT) == 0;
 }
 
-static bool create_object(struct texture *texture)
+static cu_result create_object(struct texture *texture)
 {
     /* In the order of CLK_ADDRESS_NONE and the rest. */
     static const enum cu_address_mode modes[SAMPLER_ADDRESS_MASK + 1] = {
@@ -55,7 +60,7 @@ static bool create_object(struct texture *texture)
     struct cu_sampling sampling = {.address_modes = {mode, mode, mode},
                                    .is_linear = (texture->sampler & SAMPLER_LINEAR) != 0,
                                    .flags = texture->sampler & SAMPLER_NORMALIZED ? CU_TRSF_NORMALIZED_COORDINATES : 0};
-    return cuda.cuTexObjectCreate(&texture->object, &resource, &sampling, NULL) == CU_SUCCESS;
+    return cuda.cuTexObjectCreate(&texture->object, &resource, &sampling, NULL);
 }
 
 static bool is_same_view(const struct kernel_image *a, const struct kernel_image *b)
@@ -65,31 +70,31 @@ static bool is_same_view(const struct kernel_image *a, const struct kernel_image
 }
 
 /* Needs the memory_lock. */
-static const struct texture *find_or_add(struct card *card, const struct kernel_image *image, uint32_t sampler)
+static cu_result find_or_add(struct card *card, const struct kernel_image *image, uint32_t sampler, uint64_t *object)
 {
     LIST_FOR_EACH (link, &card->textures) {
         const struct texture *texture = CONTAINER_OF(link, struct texture, link);
+        *object = texture->object;
         if (texture->sampler == sampler && is_same_view(&texture->image, image))
-            return texture;
+            return CU_SUCCESS;
     }
     struct texture *texture = duplicate_bytes(&(struct texture){.image = *image, .sampler = sampler}, sizeof *texture);
-    if (!texture || !create_object(texture)) {
+    cu_result result = texture ? create_object(texture) : CU_OUT_OF_MEMORY;
+    if (result != CU_SUCCESS) {
         free(texture);
-        return NULL;
+        return result;
     }
     list_append(&card->textures, &texture->link);
-    return texture;
+    *object = texture->object;
+    return CU_SUCCESS;
 }
 
-bool card_texture(struct card *card, const struct kernel_image *image, uint32_t sampler, uint64_t *object)
+cu_result card_texture(struct card *card, const struct kernel_image *image, uint32_t sampler, uint64_t *object)
 {
-    if (image->address % card_attribute(card, CU_TEXTURE_ALIGNMENT))
-        return false;
     pthread_mutex_lock(&card->memory_lock);
-    const struct texture *texture = find_or_add(card, image, sampler);
-    *object = texture ? texture->object : 0;
+    cu_result result = find_or_add(card, image, sampler, object);
     pthread_mutex_unlock(&card->memory_lock);
-    return texture;
+    return result;
 }
 
 void card_forget_textures(struct card *card, cu_address allocation, size_t size)
