@@ -6,6 +6,7 @@
 #   make lint             formatters, linters and type checks
 #   make bench            kernel speed and overheads, beside the peers that bench/install-peers has installed
 #   make test-generated   thousands of random kernels; SEEDS=FIRST:END picks them
+#   make test-gpu         the behaviour tests, generated kernels and random graphs on an NVIDIA card
 #   make test-piglit      piglit's OpenCL tests
 #   make test-apps        CLBlast, hashcat, ffmpeg, OpenCV and darktable; ONLY=hashcat,... picks some
 #   make clean
@@ -16,7 +17,7 @@ PYTHON := build/venv/bin/python
 ON_WEFT := OCL_ICD_VENDORS="$$PWD/build/icd"
 SEEDS := 0:5000
 
-.PHONY: all run test lint bench test-generated test-piglit test-apps clean configured python
+.PHONY: all run test lint bench test-generated test-gpu test-piglit test-apps clean configured python
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -46,6 +47,10 @@ bench: all python
 
 test-generated: all python
 	@$(ON_WEFT) PYTHONPATH=tests $(PYTHON) -m generated --seeds $(SEEDS) --rotate 4
+
+test-gpu: all python
+	@tools/install-packages test
+	@$(PYTHON) tests/run.py gpu
 
 test-piglit: all python
 	@tools/install-packages piglit

@@ -57,6 +57,7 @@ class Runner:
         """Runs it with an empty cache and none of the caller's settings. Returns its status and its output."""
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("WEFT_", "OCL_"))}
         with tempfile.TemporaryDirectory(prefix="weft-test-") as cache, tempfile.TemporaryFile() as log:
+            environment |= {} if "WEFT_DEVICES" in self.settings else {"CUDA_VISIBLE_DEVICES": ""}
             environment |= self.settings | {"OCL_ICD_VENDORS": str(self.tree / "icd"), "XDG_CACHE_HOME": cache}
             environment |= {"PYTHONPATH": str(ROOT / "tests"), "OPENBLAS_NUM_THREADS": "1"}
             process = subprocess.Popen(
@@ -116,21 +117,32 @@ def python(name: str, arguments: str) -> Iterator[Runner]:
     yield Runner(name, [sys.executable, *arguments.split()])
 
 
+def on_gpu() -> Iterator[Runner]:
+    for name, devices, arguments in (
+        ("pytest", "cuda:0", f"-m pytest -q -n {min(CORES, 16)} tests/behaviour"),
+        ("tests/generated", "cuda:0", f"-m generated --seeds {GENERATED_KERNELS} --configurations default,hot"),
+        ("tests/graphs", "cuda,cpu", "-m graphs --seeds 1000"),
+    ):
+        yield Runner(f"{name} on {devices}", [sys.executable, *arguments.split()], settings={"WEFT_DEVICES": devices})
+
+
 KINDS: dict[str, Callable[[], Iterator[Runner]]] = {
     "unit": lambda: c_programs(("unit",)),
     "api": lambda: c_programs(("api",)),
     "behaviour": lambda: python("pytest", f"-m pytest -q -n {min(CORES, 8)}"),
     "generated": lambda: python("tests/generated", f"-m generated --seeds {GENERATED_KERNELS} --rotate 2"),
     "piglit": lambda: python("piglit's sample", "tests/outside/piglit.py --sample"),
+    "gpu": on_gpu,
     "asan": lambda: sanitized("asan", "address,undefined"),
     "tsan": lambda: sanitized("tsan", "thread"),
 }
 
 
 def main() -> int:
-    # Debian's piglit takes 2 GB, so it runs only where it is asked for.
-    chosen = sys.argv[1] if len(sys.argv) > 1 else ",".join(kind for kind in KINDS if kind != "piglit")
-    kinds = list(KINDS) if chosen == "all" else chosen.split(",")
+    # Debian's piglit takes 2 GB, so it runs only where it is asked for. Not even `all` needs a GPU.
+    usual = [kind for kind in KINDS if kind != "gpu"]
+    chosen = sys.argv[1] if len(sys.argv) > 1 else ",".join(kind for kind in usual if kind != "piglit")
+    kinds = usual if chosen == "all" else chosen.split(",")
     if unknown := set(kinds) - set(KINDS):
         sys.exit(f"no such kind of test: {', '.join(unknown)}; there are {', '.join(KINDS)}")
     total: Counter[str] = Counter()
