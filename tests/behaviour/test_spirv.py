@@ -35,6 +35,11 @@ TYPES = """
     """
 
 
+def assemble_text(text, version):
+    command = ["spirv-as", "--target-env", f"spv{version}", "-o", "-", "-"]
+    return subprocess.run(command, input=text.encode(), stdout=subprocess.PIPE, check=True).stdout
+
+
 def assemble(decorations, declarations, body, version="1.0", interface=""):
     """A module whose kernel `k` runs `body` on its argument %out."""
     text = f"""{HEAD} OpEntryPoint Kernel %k "k" {interface}\n{decorations} {TYPES} {declarations}
@@ -44,8 +49,7 @@ def assemble(decorations, declarations, body, version="1.0", interface=""):
         {body}
         OpReturn
         OpFunctionEnd"""
-    command = ["spirv-as", "--target-env", f"spv{version}", "-o", "-", "-"]
-    return subprocess.run(command, input=text.encode(), stdout=subprocess.PIPE, check=True).stdout
+    return assemble_text(text, version)
 
 
 def program_of(module):
@@ -141,3 +145,20 @@ def test_crash_of_the_translator_is_a_build_error(tmp_path):
     os.environ["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
     with pytest.raises(cl.Error, match="crashed on the module\nlast words"):
         program_of(assemble("", "", "OpStore %out %one")).build()
+
+
+def test_an_integer_read_follows_the_image_s_signedness():
+    """SPIR-V 1.0 has one instruction for read_imagei and read_imageui."""
+    text = """OpCapability Addresses OpCapability Kernel OpCapability ImageBasic
+        OpMemoryModel Physical64 OpenCL OpEntryPoint Kernel %k "k"
+        %void = OpTypeVoid %int = OpTypeInt 32 0 %int2 = OpTypeVector %int 2 %int4 = OpTypeVector %int 4
+        %pointer = OpTypePointer CrossWorkgroup %int4 %image = OpTypeImage %void 2D 0 0 0 0 Unknown ReadOnly
+        %signature = OpTypeFunction %void %pointer %image %origin = OpConstantNull %int2
+        %k = OpFunction %void None %signature %out = OpFunctionParameter %pointer %in = OpFunctionParameter %image
+        %entry = OpLabel %texel = OpImageRead %int4 %in %origin OpStore %out %texel OpReturn OpFunctionEnd"""
+    kernel = program_of(assemble_text(text, "1.0")).build().k
+    texel = np.uint8([1, 127, 128, 255])
+    for name, expected in [("UNSIGNED_INT8", texel), ("SIGNED_INT8", texel.view(np.int8))]:
+        layout = cl.ImageFormat(cl.channel_order.RGBA, getattr(cl.channel_type, name))
+        image = cl.create_image(default_queue().context, cl.mem_flags.COPY_HOST_PTR, layout, (1, 1), hostbuf=texel)
+        assert launch(kernel, (1,), None, unset(4), image).tolist() == expected.tolist()
