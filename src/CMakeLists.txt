@@ -1,11 +1,22 @@
 # libweft.so, the folder that offers it to the ICD loader, and the command line.
 find_package(Threads REQUIRED)
 
+# OpenSSL is loaded when it is first used: only its headers are needed here.
+find_path(OPENSSL_INCLUDE_DIR openssl/ssl.h REQUIRED)
+weft_sources(net_sources net)
+add_library(weft-net STATIC ${net_sources})
+target_include_directories(weft-net SYSTEM PUBLIC ${OPENSSL_INCLUDE_DIR})
+target_link_libraries(weft-net PUBLIC weft-common Threads::Threads ${CMAKE_DL_LIBS})
+
+weft_sources(server_sources server)
+add_library(weft-server STATIC ${server_sources})
+target_link_libraries(weft-server PUBLIC weft-net)
+
 # Unit tests link these objects directly.
 weft_sources(runtime_sources api core devices)
 list(FILTER runtime_sources EXCLUDE REGEX /devices/cuda/probe/)
 add_library(weft-runtime OBJECT ${runtime_sources})
-target_link_libraries(weft-runtime PUBLIC weft-common Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(weft-runtime PUBLIC weft-net weft-common Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_library(weft SHARED)
 target_link_libraries(weft PRIVATE weft-runtime)
@@ -20,7 +31,7 @@ file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/icd/weft.icd CONTENT "$<TARGET_FILE:w
 
 weft_sources(cli_sources cli)
 add_executable(weft-cli ${cli_sources})
-target_link_libraries(weft-cli PRIVATE weft weft-common)
+target_link_libraries(weft-cli PRIVATE weft weft-server weft-common)
 set_target_properties(weft-cli PROPERTIES OUTPUT_NAME weft BUILD_RPATH_USE_ORIGIN ON)
 # A command's description leaves out the last fields of its options.
 target_compile_options(weft-cli PRIVATE -Wno-missing-field-initializers)

@@ -22,5 +22,5 @@ function(weft_test_programs folder)
     endforeach()
 endfunction()
 
-weft_test_programs(unit weft-runtime)
+weft_test_programs(unit weft-runtime weft-server)
 weft_test_programs(api OpenCL)

@@ -8,6 +8,9 @@
     X(devices) \
     X(profile) \
     X(explain) \
+    X(keygen) \
+    X(status) \
+    X(run) \
     X(manual) \
     X(completion)
 // clang-format on

@@ -3,6 +3,7 @@
 
 #include "net/fault.h"
 
+#include <netdb.h>
 #include <stdint.h>
 
 enum { DEFAULT_PORT = 7733, HOST_BYTES = 256, ADDRESS_TEXT_BYTES = HOST_BYTES + 8 };
@@ -15,3 +16,7 @@ struct address {
 
 /* Looks nothing up. */
 bool address_parse(const char *text, struct address *address, struct fault *fault);
+/* The numeric form of a socket's address. */
+void address_from_socket(const struct sockaddr_storage *name, struct address *address);
+/* The caller frees the result with freeaddrinfo. */
+struct addrinfo *address_resolve(const struct address *address, struct fault *fault);

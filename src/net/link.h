@@ -77,8 +77,9 @@ void link_hold(struct link *link, bool held);
 
 /* Bulk data goes from the sender's memory to the receiver's with no copy kept, in pieces between which messages pass.
  * One end offers and the other expects, under the same tag and size, in either order and whenever each is ready: no
- * byte moves before both have. Every tag gets exactly one call at each end; the two directions have separate tags. Data
- * that is expected before it is offered costs no round trip. Transfers are in no order with each other or messages. */
+ * byte moves before both have. Every tag gets exactly one call at each end, ever; the two directions have separate
+ * tags. Data that is expected before it is offered costs no round trip. Transfers are in no order with each other or
+ * messages. */
 struct bulk {
     uint64_t tag;
     /* Must stay valid, and at the sender unchanged, until `done`. NULL calls the transfer off, whatever the size. */
@@ -90,7 +91,7 @@ struct bulk {
     /* The link's own. */
     struct list by_tag, in_turn;
     uint64_t left;
-    bool moved, is_stand_in;
+    int stage;
 };
 
 /* Both return false, and never call `done`, if the link has ended. Like messages, they leave with the batch. */

@@ -3,7 +3,7 @@
 
 #include "util/bytes.h"
 
-enum { KEY_BYTES = 32, WORKER_ID_BYTES = 16 };
+enum { KEY_BYTES = 32, WORKER_ID_BYTES = 16, DEFAULT_GRACE_SECONDS = 20, LONGEST_GRACE_SECONDS = 3600 };
 
 struct ticket {
     uint8_t worker[WORKER_ID_BYTES];

@@ -16,6 +16,9 @@
     X(CPU_LEVEL, "x86-64|x86-64-v2|x86-64-v3|x86-64-v4", 0, 0, "a ceiling on the instruction set") \
     X(CPU_LANES, "1|4|8|16|32", 0, 0, "the work-items that one step of a kernel runs") \
     X(CUDA_DRIVER, NULL, 0, 0, "the path of NVIDIA's libcuda.so.1, if the system would not find it") \
+    X(KEY_FILE, NULL, 0, 0, "the key that a server and its clients share") \
+    X(REMOTE_PLAIN, "0|1", 0, 0, "1 drops encryption with servers that run with --plain") \
+    X(REMOTE_GRACE_SECONDS, NULL, 0, 3600, "the time in which a broken connection may resume") \
     X(HOT, "auto|now|never", 0, 0, "when a kernel is compiled again for its launches' sizes and arguments") \
     X(VECTORIZE, "0|1", 0, 0, "0 runs one work-item at a time") \
     X(TRACE, NULL, 0, 0, "set by weft profile and weft place: the folder for the records of a run") \

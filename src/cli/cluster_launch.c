@@ -1,0 +1,158 @@
+/* The command lines of srun and ssh, and the addresses of the nodes that they reach. See cluster.h. */
+#include "cli/child.h"
+#include "cli/cli.h"
+#include "cli/cluster.h"
+#include "util/file.h"
+#include "util/settings.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { SSH_WORD_LIMIT = 64, ANSWER_LIMIT = 16 << 20 };
+
+/* Leaves `answer` empty if the command fails. */
+static void ask(char *const *arguments, struct bytes *answer)
+{
+    int output = file_in_memory((struct span){0}), errors = file_in_memory((struct span){0});
+    struct child child = {.arguments = arguments, .input = errors, .output = output, .errors = errors};
+    if (output > 0 && errors > 0 && child_run(&child) == STATUS_SUCCESS && child_succeeded(&child))
+        file_read(output, ANSWER_LIMIT, answer);
+    close(output);
+    close(errors);
+}
+
+/* Sets the node's host to what follows `word` and a space at the start of a line, else to `otherwise`. */
+static void take_host(struct node *node, const struct bytes *answer, const char *word, const char *otherwise)
+{
+    size_t length = strlen(word);
+    for (const char *line = answer->data; line && *line; line += strcspn(line, "\n"), line += *line == '\n')
+        if (strncmp(line, word, length) == 0 && line[length] == ' ')
+            otherwise = line + length + 1;
+    (void)snprintf(node->host, sizeof node->host, "%.*s", (int)strcspn(otherwise, " \n"), otherwise);
+}
+
+int cluster_start_with_slurm(struct cluster *cluster)
+{
+    const char *count = getenv("SLURM_JOB_NUM_NODES");
+    if (!getenv("SLURM_JOB_ID") || !count)
+        return complain(STATUS_USAGE, "this is not a Slurm allocation; use salloc or sbatch, or name hosts with --ssh");
+    cluster->node_count = strtoul(count, NULL, 10);
+    if (!cluster->node_count || cluster->node_count > NODE_LIMIT)
+        return complain(STATUS_FAILURE, "the allocation has %s nodes, and the limit is %d", count, NODE_LIMIT);
+    char self[PATH_MAX], nodes[32], tasks[32];
+    if (!realpath("/proc/self/exe", self))
+        return complain(STATUS_FAILURE, "cannot find this program's own path: %m");
+    (void)snprintf(nodes, sizeof nodes, "--nodes=%zu", cluster->node_count);
+    (void)snprintf(tasks, sizeof tasks, "--ntasks=%zu", cluster->node_count);
+    // clang-format off
+    char *arguments[] = {
+        /* With this, the tasks get a terminal, which would echo the key. */
+        "env", "-u", "SLURM_UNBUFFEREDIO",
+        "srun", "--job-name=weft-serve", nodes, tasks, "--ntasks-per-node=1", "--mpi=none", "--export=ALL",
+        /* All of the job's cores, shared with whatever steps the program starts. */
+        "--overlap", "--cpu-bind=none",
+        "--input=all", "--output=all",
+        /* The other servers go on when one dies. */
+        "--kill-on-bad-exit=0", "--wait=0", "--no-kill",
+        self, "serve", "--job", cluster->plain ? "--plain" : NULL, NULL};
+    // clang-format on
+    return cluster_launch(cluster, arguments, NULL);
+}
+
+/* A node's name need not be known to DNS. */
+void cluster_find_slurm_hosts(struct cluster *cluster)
+{
+    char *list = getenv("SLURM_JOB_NODELIST");
+    struct bytes answer = {0};
+    ask((char *[]){"sinfo", "--all", "--noheader", "--Node", "--format=%N %o", list ? "--nodes" : NULL, list, NULL},
+        &answer);
+    for (struct node *node = cluster->nodes; node < cluster->nodes + cluster->node_count; node++) {
+        char name[sizeof node->name];
+        memcpy(name, node->name, sizeof name);
+        take_host(node, &answer, name, name);
+    }
+    bytes_free(&answer);
+}
+
+static void append_quoted(struct bytes *line, const char *text)
+{
+    bytes_printf(line, "'");
+    for (; *text; text++)
+        bytes_printf(line, *text == '\'' ? "'\\''" : "%c", *text);
+    bytes_printf(line, "'");
+}
+
+/* For the login shell. The settings go along, as they do under Slurm, but for those that name a file. */
+static void compose_remote_command(struct bytes *line, const char *weft, bool plain)
+{
+    bytes_printf(line, "exec env");
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        const char *value = setting_text(i);
+        if (value && i != SETTING_KEY_FILE && i != SETTING_CACHE_DIR) {
+            bytes_printf(line, " %s=", setting_descriptions[i].name);
+            append_quoted(line, value);
+        }
+    }
+    char folder[PATH_MAX];
+    if (!weft && realpath("/proc/self/exe", folder)) {
+        *strrchr(folder, '/') = 0;
+        bytes_printf(line, " PATH=");
+        append_quoted(line, folder);
+        bytes_printf(line, ":\"$PATH\"");
+    }
+    bytes_printf(line, " ");
+    append_quoted(line, weft ? weft : "weft");
+    bytes_printf(line, " serve --job%s", plain ? " --plain" : "");
+}
+
+static int parse_hosts(struct cluster *cluster, const char *hosts)
+{
+    for (const char *host = hosts;; host++) {
+        size_t length = strcspn(host, ",");
+        if (!length || length >= HOST_BYTES || *host == '-')
+            return complain(STATUS_USAGE, "--ssh takes hosts separated by commas, not \"%s\"", hosts);
+        if (cluster->node_count == NODE_LIMIT)
+            return complain(STATUS_USAGE, "--ssh takes %d hosts at most", NODE_LIMIT);
+        memcpy(cluster->nodes[cluster->node_count++].name, host, length);
+        if (!*(host += length))
+            return STATUS_SUCCESS;
+    }
+}
+
+/* `words` holds the ssh command in its first `count` places. */
+static int start_host(struct cluster *cluster, struct node *node, char **words, size_t count, char *command)
+{
+    /* The name may be an alias of ssh's configuration. */
+    struct bytes answer = {0};
+    memcpy(words + count, (char *[]){"-G", node->name, NULL}, 3 * sizeof *words);
+    ask(words, &answer);
+    char name[sizeof node->name];
+    memcpy(name, node->name, sizeof name);
+    take_host(node, &answer, "hostname", strchr(name, '@') ? strrchr(name, '@') + 1 : name);
+    bytes_free(&answer);
+    /* Without a terminal, which would echo the key. */
+    memcpy(words + count, (char *[]){"-T", node->name, command, NULL}, 4 * sizeof *words);
+    return cluster_launch(cluster, words, node);
+}
+
+int cluster_start_with_ssh(struct cluster *cluster, const char *hosts, const char *ssh, const char *weft)
+{
+    struct bytes command = {0};
+    compose_remote_command(&command, weft, cluster->plain);
+    char *words[SSH_WORD_LIMIT + 4], *text = strdup(ssh), *rest = text, *word;
+    size_t count = 0;
+    while (text && count < SSH_WORD_LIMIT && (word = strtok_r(rest, " ", &rest)))
+        words[count++] = word;
+    int status = parse_hosts(cluster, hosts);
+    if (status == STATUS_SUCCESS && (!text || command.failed))
+        status = complain(STATUS_FAILURE, "out of memory");
+    if (status == STATUS_SUCCESS && (!count || count == SSH_WORD_LIMIT))
+        status = complain(STATUS_USAGE, "--ssh-command takes from 1 to %d words", SSH_WORD_LIMIT - 1);
+    for (size_t i = 0; i < cluster->node_count && status == STATUS_SUCCESS; i++)
+        status = start_host(cluster, &cluster->nodes[i], words, count, command.data);
+    free(text);
+    bytes_free(&command);
+    return status;
+}
