@@ -5,6 +5,10 @@ add_library(cuda-mock MODULE ${mock_sources})
 target_link_libraries(cuda-mock PRIVATE weft-common pthread)
 set_target_properties(cuda-mock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+# A vendor's driver for the bridge's tests.
+weft_sources(driver_sources driver)
+add_library(offline SHARED ${driver_sources})
+
 find_library(CMOCKA_LIBRARY cmocka)
 if(NOT CMOCKA_LIBRARY)
     message(STATUS "cmocka is not installed: the C tests are not built")
