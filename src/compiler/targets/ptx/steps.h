@@ -57,11 +57,6 @@ bool is_inline_assembly(LLVMValueRef instruction);
 /* An atomic or volatile access, a fence, or assembly: what work-items may communicate through. */
 bool may_communicate(LLVMValueRef instruction);
 
-static inline LLVMValueRef function_of(LLVMValueRef instruction)
-{
-    return LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));
-}
-
 static inline const char *name_of(LLVMValueRef value)
 {
     size_t size = 0;
