@@ -9,6 +9,8 @@
 #   make test-gpu         the behaviour tests, generated kernels and random graphs on an NVIDIA card
 #   make test-piglit      piglit's OpenCL tests
 #   make test-apps        CLBlast, hashcat, ffmpeg, OpenCV and darktable; ONLY=hashcat,... picks some
+#   make test-cluster     servers in network namespaces, and weft run under a real Slurm and sshd; needs root
+#   make fuzz             each libFuzzer target for FUZZ_SECONDS; ONLY=frames,... picks some
 #   make clean
 #
 # CMAKE_FLAGS goes to CMake.
@@ -16,8 +18,9 @@
 PYTHON := build/venv/bin/python
 ON_WEFT := OCL_ICD_VENDORS="$$PWD/build/icd"
 SEEDS := 0:5000
+FUZZ_SECONDS := 900
 
-.PHONY: all run test lint bench test-generated test-gpu test-piglit test-apps clean configured python
+.PHONY: all run test lint bench test-generated test-gpu test-piglit test-apps test-cluster fuzz clean configured python
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -59,6 +62,14 @@ test-piglit: all python
 test-apps: all python
 	@tools/install-packages apps
 	@$(ON_WEFT) $(PYTHON) -m pytest -v tests/outside $(if $(ONLY),-k "$$(echo "$(ONLY)" | sed 's/,/ or /g')")
+
+test-cluster: all python
+	@tools/install-packages cluster
+	@$(ON_WEFT) PYTHONPATH=tests/behaviour $(PYTHON) -m pytest -v tests/cluster
+
+fuzz: all
+	@tools/install-packages test
+	@tests/fuzz/run $(FUZZ_SECONDS) $$(echo "$(ONLY)" | tr , ' ')
 
 clean:
 	rm -rf build

@@ -9,6 +9,10 @@ set_target_properties(cuda-mock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURR
 weft_sources(driver_sources driver)
 add_library(offline SHARED ${driver_sources})
 
+if(WEFT_SANITIZE MATCHES fuzzer)
+    add_subdirectory(fuzz)
+endif()
+
 find_library(CMOCKA_LIBRARY cmocka)
 if(NOT CMOCKA_LIBRARY)
     message(STATUS "cmocka is not installed: the C tests are not built")

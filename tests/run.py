@@ -133,6 +133,7 @@ KINDS: dict[str, Callable[[], Iterator[Runner]]] = {
     "generated": lambda: python("tests/generated", f"-m generated --seeds {GENERATED_KERNELS} --rotate 2"),
     "piglit": lambda: python("piglit's sample", "tests/outside/piglit.py --sample"),
     "gpu": on_gpu,
+    "fuzz": lambda: iter([Runner("tests/fuzz", ["tests/fuzz/run", "brief"])]),
     "asan": lambda: sanitized("asan", "address,undefined"),
     "tsan": lambda: sanitized("tsan", "thread"),
 }
