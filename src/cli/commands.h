@@ -8,7 +8,7 @@
     X(devices) \
     X(profile) \
     X(explain) \
-    X(keygen) \
+    X(keygen) X(serve) \
     X(status) \
     X(run) \
     X(manual) \
