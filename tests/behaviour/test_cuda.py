@@ -330,6 +330,7 @@ def survive_failure(order):
     os.environ["MOCK_CUDA_FAIL"] = order
     with pytest.raises(cl.Error):
         work(*open_queues(properties=cl.command_queue_properties.PROFILING_ENABLE))
+    del os.environ["MOCK_CUDA_FAIL"]
     work(*open_queues())
 
 

@@ -6,7 +6,7 @@
  *
  *   CUDA_VISIBLE_DEVICES   it has as many cards as this has digits; two if unset
  *   MOCK_CUDA_MIB          the memory of all cards together
- *   MOCK_CUDA_FAIL         FUNCTION:N makes the Nth call of that function fail */
+ *   MOCK_CUDA_FAIL         FUNCTION:N makes that function fail from its Nth call on */
 #pragma once
 
 #include "devices/cuda/driver.h"

@@ -41,7 +41,7 @@ static bool is_told_to_fail(const char *function)
     const char *order = getenv("MOCK_CUDA_FAIL");
     size_t length = strlen(function);
     return order && strncmp(order, function, length) == 0 && order[length] == ':' &&
-           ++calls == strtol(order + length + 1, NULL, 10);
+           ++calls >= strtol(order + length + 1, NULL, 10);
 }
 
 cu_result mock_begin_call(const char *function, bool needs_context)
