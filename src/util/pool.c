@@ -14,7 +14,11 @@ enum {
     /* Each thread wakes this many more, so no one thread pays for all the system calls. */
     WAKES_PER_THREAD = 2,
     JOBS_SEARCHED_BY_HELPER = 32,
-    IDLE_NANOSECONDS = 100000,
+    /* An idle thread polls for a fraction of the time that it has just worked, within these bounds. That covers the
+     * end of a job, while others still run their last pieces, so that the next job need not wake it. */
+    LEAST_PATIENCE_NANOSECONDS = 100000,
+    MOST_PATIENCE_NANOSECONDS = 2000000,
+    PATIENCE_FRACTION = 4,
     /* About the time from an enqueue to the wait that follows it in an interpreted program. */
     HELPER_GRACE_NANOSECONDS = 8000,
 };
@@ -192,8 +196,9 @@ static void await_helper_or_wake_stand_in(struct pool *pool)
     unlock_and_wake(pool, recruit(pool, true));
 }
 
-/* Joins a job and does all that it can of it. Is called, and returns, with the lock. `worker` is NULL for a helper. */
-static void work_on(struct pool *pool, struct job *job, const struct worker *worker)
+/* Joins a job and does all that it can of it. Is called, and returns, with the lock. `worker` is NULL for a helper.
+ * Returns how long the thread should poll for the next job. */
+static uint64_t work_on(struct pool *pool, struct job *job, const struct worker *worker)
 {
     unsigned seat = worker ? (unsigned)(worker - pool->workers) : 0;
     bool is_stand_in = worker && seat == 0, is_first = !job->begun;
@@ -227,12 +232,13 @@ static void work_on(struct pool *pool, struct job *job, const struct worker *wor
     job->failed |= failed;
     if (exhausted)
         close_job(pool, job);
-    if (--job->members || !job->closed)
-        return;
-    pthread_mutex_unlock(&pool->lock);
-    free(job->shares);
-    job->functions->end(job);
-    pthread_mutex_lock(&pool->lock);
+    if (!--job->members && job->closed) {
+        pthread_mutex_unlock(&pool->lock);
+        free(job->shares);
+        job->functions->end(job);
+        pthread_mutex_lock(&pool->lock);
+    }
+    return min_u64(max_u64(spent / PATIENCE_FRACTION, LEAST_PATIENCE_NANOSECONDS), MOST_PATIENCE_NANOSECONDS);
 }
 
 static struct job *first_vacant_job(struct pool *pool)
@@ -246,14 +252,14 @@ static struct job *first_vacant_job(struct pool *pool)
 }
 
 /* Polls for a new job without the lock, while `*status` is positive. False if it gave up. */
-static bool await_submission(struct pool *pool, const atomic_int *status, bool is_stand_in)
+static bool await_submission(struct pool *pool, const atomic_int *status, bool is_stand_in, uint64_t patience)
 {
     unsigned seen = atomic_load_explicit(&pool->submissions, memory_order_relaxed);
     pthread_mutex_unlock(&pool->lock);
     bool arrived = false;
     for (struct spin spin = {0}; !arrived && *status > 0 && !(is_stand_in && pool->has_helper);) {
         arrived = atomic_load_explicit(&pool->submissions, memory_order_relaxed) != seen;
-        if (!arrived && !spin_again(&spin, IDLE_NANOSECONDS))
+        if (!arrived && !spin_again(&spin, patience))
             break;
     }
     pthread_mutex_lock(&pool->lock);
@@ -289,19 +295,19 @@ static void *run_worker(void *argument)
     /* The thread that started this one may be pinned to a single core. */
     sched_setaffinity(0, sizeof pool->cores, &pool->cores);
     pool->thread_begins();
-    bool is_stand_in = worker == pool->workers, is_patient = true;
+    bool is_stand_in = worker == pool->workers;
+    uint64_t patience = LEAST_PATIENCE_NANOSECONDS;
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
         bool is_displaced = is_stand_in && pool->has_helper;
         struct job *job = is_displaced ? NULL : first_vacant_job(pool);
         if (job) {
-            work_on(pool, job, worker);
-            is_patient = true;
-        } else if (is_patient && !is_displaced) {
-            is_patient = await_submission(pool, &worker->state, is_stand_in);
+            patience = work_on(pool, job, worker);
+        } else if (patience && !is_displaced) {
+            patience = await_submission(pool, &worker->state, is_stand_in, patience) ? LEAST_PATIENCE_NANOSECONDS : 0;
         } else {
             sleep_until_roused(pool, worker);
-            is_patient = true;
+            patience = LEAST_PATIENCE_NANOSECONDS;
         }
     }
     pool->threads--;
@@ -329,11 +335,11 @@ void pool_help(struct pool *pool, const atomic_int *status, bool (*is_wanted)(st
         return;
     }
     pool->has_helper = true;
-    while (*status > 0) {
+    for (uint64_t patience = LEAST_PATIENCE_NANOSECONDS; *status > 0;) {
         struct job *job = first_wanted_job(pool, is_wanted, argument);
         if (job)
-            work_on(pool, job, NULL);
-        else if (pool->vacancies > pool->searchers || !await_submission(pool, status, false))
+            patience = work_on(pool, job, NULL);
+        else if (pool->vacancies > pool->searchers || !await_submission(pool, status, false, patience))
             break; /* other work needs the seat, or there is nothing to do */
     }
     pool->has_helper = false;

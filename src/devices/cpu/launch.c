@@ -139,7 +139,7 @@ static cl_int begin(struct command *command, bool *brief)
     if (!version)
         return CL_OUT_OF_RESOURCES;
     struct kernel_launch regrouped = *geometry;
-    cpu_regroup(version->code, cpu_work_of(command)->threads, &regrouped);
+    cpu_regroup(version->code, cpu_work_of(command)->threads, kernel->brief_streak, &regrouped);
     if (kernel_arena_size(version->code, &regrouped) <= kernel->program->arena_limit)
         *geometry = regrouped;
     cpu_work_of(command)->version = version;

@@ -1,7 +1,7 @@
 /* The local size of a launch that leaves it open: long rows of whole vectors, and several groups for each thread. */
 #include "devices/cpu/program.h"
 
-enum { VECTOR_ITEMS = 16, LARGEST_TARGET = 1024, GROUPS_PER_THREAD = 4 };
+enum { VECTOR_ITEMS = 16, LARGEST_TARGET = 1024, GROUPS_PER_THREAD = 4, GROUPS_PER_BUSY_THREAD = 32 };
 
 /* The largest divisor of `size` that is a multiple of `step` and at most `limit`, or 0. */
 static uint64_t largest_divisor(uint64_t size, uint64_t step, uint64_t limit)
@@ -53,7 +53,7 @@ bool cpu_may_regroup(const struct kernel_code *code, const struct kernel_launch 
     return code->ignores_groups && geometry->global_size[0] >= code->row_alignment;
 }
 
-void cpu_regroup(const struct kernel_code *code, unsigned threads, struct kernel_launch *geometry)
+void cpu_regroup(const struct kernel_code *code, unsigned threads, bool is_brief, struct kernel_launch *geometry)
 {
     const uint64_t *global = geometry->global_size;
     if (!cpu_may_regroup(code, geometry))
@@ -61,12 +61,13 @@ void cpu_regroup(const struct kernel_code *code, unsigned threads, struct kernel
     uint64_t local[2] = {min_u64(code->best_local_size[0], global[0]), 0};
     local[1] = min_u64(max_u64(code->best_local_size[1], code->tile[1]), global[1]);
     local[1] = max_u64(local[1], min_u64(LARGEST_TARGET / local[0] / code->tile[1] * code->tile[1], global[1]));
+    /* Threads end a long launch up to one group apart. In one dimension, smaller groups cost no locality. */
+    uint64_t wanted = (uint64_t)threads * (is_brief || global[1] > 1 ? GROUPS_PER_THREAD : GROUPS_PER_BUSY_THREAD);
     /* Halve the groups while they are too large, or too few to share out, but keep whole tiles. */
     for (int i = 2; i-- > 0;)
         while (local[i] > code->tile[i] &&
                (local[0] * local[1] > KERNEL_MAX_GROUP_SIZE ||
-                divide_up(global[0], local[0]) * divide_up(global[1], local[1]) * global[2] <
-                    (uint64_t)threads * GROUPS_PER_THREAD))
+                divide_up(global[0], local[0]) * divide_up(global[1], local[1]) * global[2] < wanted))
             local[i] = round_up(local[i] / 2, code->tile[i]);
     /* With so few work-items, each may be long, and the application's groups spread them better. */
     uint64_t groups = divide_up(global[0], local[0]) * divide_up(global[1], local[1]) * global[2];

@@ -107,7 +107,7 @@ cl_int cpu_explain(void *loaded_kernel, const struct kernel_launch *geometry, co
 /* local_size.c */
 bool cpu_may_regroup(const struct kernel_code *code, const struct kernel_launch *geometry);
 /* Gives a launch the groups that suit the code best, if the kernel cannot tell the difference. */
-void cpu_regroup(const struct kernel_code *code, unsigned threads, struct kernel_launch *geometry);
+void cpu_regroup(const struct kernel_code *code, unsigned threads, bool is_brief, struct kernel_launch *geometry);
 void cpu_choose_local_size(cl_device_id device, void *loaded_kernel, struct kernel_launch *geometry);
 
 /* launch.c */
