@@ -11,6 +11,8 @@
     X(keygen) X(serve) \
     X(status) \
     X(run) \
+    X(doctor) \
+    X(cache) \
     X(manual) \
     X(completion)
 // clang-format on
