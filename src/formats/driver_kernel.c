@@ -169,9 +169,10 @@ bool driver_kernel_read(struct reader *reader, struct kernel_info *info)
 cl_int driver_ask_sub_groups(const struct driver *driver, cl_kernel kernel, const struct sub_group_question *question,
                              uint64_t answer[3])
 {
-    cl_api_clGetKernelSubGroupInfo ask = driver_is_at_least(driver, 2, 1)
-                                             ? driver->call->clGetKernelSubGroupInfo
-                                             : driver_extension(driver, "clGetKernelSubGroupInfoKHR");
+    cl_api_clGetKernelSubGroupInfo ask =
+        driver_is_at_least(driver, 2, 1)
+            ? driver->call->clGetKernelSubGroupInfo
+            : (cl_api_clGetKernelSubGroupInfo)driver_extension(driver, "clGetKernelSubGroupInfoKHR");
     if (!ask)
         return CL_INVALID_OPERATION;
     if (question->input_count > 3 || question->answer_count > 3)

@@ -34,9 +34,10 @@ static cl_program from_source(const struct driver *driver, struct span text, cl_
 
 static cl_program from_spirv(const struct driver *driver, struct span module, cl_int *code)
 {
-    cl_api_clCreateProgramWithIL create = driver_is_at_least(driver, 2, 1)
-                                              ? driver->call->clCreateProgramWithIL
-                                              : driver_extension(driver, "clCreateProgramWithILKHR");
+    cl_api_clCreateProgramWithIL create =
+        driver_is_at_least(driver, 2, 1)
+            ? driver->call->clCreateProgramWithIL
+            : (cl_api_clCreateProgramWithIL)driver_extension(driver, "clCreateProgramWithILKHR");
     *code = CL_INVALID_OPERATION;
     return create ? create(driver->context, module.data, module.size, code) : NULL;
 }
