@@ -15,7 +15,7 @@ static LLVMValueRef load_parameter(struct unit *unit, LLVMTypeRef type, LLVMValu
 {
     LLVMValueRef load = LLVMBuildLoad2(unit->builder, type, build_constant_offset(unit, block, (int64_t)offset), "");
     LLVMSetAlignment(load, 1U << __builtin_ctzl(offset | PARAMETER_ALIGNMENT));
-    add_tag(unit, load, "invariant.load");
+    add_tag(unit, load, INVARIANT_TAG);
     return load;
 }
 
@@ -32,8 +32,7 @@ LLVMValueRef load_launch_field(struct unit *unit, LLVMTypeRef type, size_t offse
 static void promise_alignment(struct unit *unit, LLVMValueRef load)
 {
     LLVMMetadataRef bytes = LLVMValueAsMetadata(integer(unit->i64, KERNEL_ALIGNMENT));
-    LLVMSetMetadata(load, LLVMGetMDKindIDInContext(unit->context, "align", strlen("align")),
-                    LLVMMetadataAsValue(unit->context, LLVMMDNodeInContext2(unit->context, &bytes, 1)));
+    set_metadata(unit, load, "align", &bytes, 1);
 }
 
 static LLVMValueRef build_argument(struct ptx_unit *ptx, unsigned index)

@@ -25,6 +25,7 @@ static LLVMValueRef build_texture_read(struct unit *unit, unsigned texture, LLVM
     add_attribute(read, LLVMAttributeFunctionIndex, "memory", 0);
     add_attribute(read, LLVMAttributeFunctionIndex, "nounwind", 0);
     add_attribute(read, LLVMAttributeFunctionIndex, "willreturn", 0);
+    add_tag(unit, read, TEXTURE_TAG);
 
     LLVMValueRef color = LLVMGetPoison(LLVMVectorType(real, 4));
     for (unsigned i = 0; i < 4; i++)
@@ -118,7 +119,7 @@ void load_images_generically(struct unit *unit)
             if (opcode_of(user) == LLVMLoad) {
                 position_before(unit, user);
                 set_address(user, build_generic_address(unit, image));
-                add_tag(unit, user, "invariant.load");
+                add_tag(unit, user, INVARIANT_TAG);
             } else {
                 follow_image(&images, image, user);
             }

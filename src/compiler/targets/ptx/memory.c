@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-#define INVARIANT "invariant.load"
-
-enum { MOST_STATIC_SHARED_BYTES = (48 << 10) - PTX_BUILTIN_SHARED_BYTES };
-
 /* LLVM would move accesses through a `restrict` pointer across the assembly and the locks that guard them. */
 static void drop_restrict_if_communicating(struct unit *unit, struct list all)
 {
@@ -32,7 +28,7 @@ void move_address_spaces(struct unit *unit)
     drop_restrict_if_communicating(unit, all);
     FOR_LIST (LLVMValueRef, load, all)
         if (opcode_of(load) == LLVMLoad && is_plain_access(load) && space_of(address_of(load)) == SPACE_CONSTANT)
-            add_tag(unit, load, INVARIANT);
+            add_tag(unit, load, INVARIANT_TAG);
     module_move_address_spaces(unit->module, spaces, COUNT_OF(spaces));
     unit->kernel = LLVMGetNamedFunction(unit->module, unit->info->name);
 }
@@ -63,11 +59,11 @@ void tag_invariant_loads(struct ptx_unit *ptx)
         for (unsigned i = 0; i < count; i++)
             unwritten += is_never_written(ptx, objects[i]);
         if (count && unwritten == count)
-            add_tag(&ptx->unit, load, INVARIANT);
+            add_tag(&ptx->unit, load, INVARIANT_TAG);
     }
 }
 
-/* PTX has room for 48 KiB of variables. Those beyond go to the start of the dynamic memory. */
+/* Those that find no room as variables go to the start of the dynamic memory. */
 void place_local_arrays(struct ptx_unit *ptx)
 {
     struct unit *unit = &ptx->unit;

@@ -1,6 +1,6 @@
 /* The pipeline from portable IR to PTX. The driver does the rest: scheduling, registers and machine code. */
 #include "compiler/targets/ptx.h"
-#include "compiler/targets/ptx/steps.h"
+#include "compiler/targets/ptx/tuning.h"
 
 #include <llvm-c/DebugInfo.h>
 #include <stdio.h>
@@ -76,7 +76,10 @@ static void compile(struct ptx_unit *ptx, struct bytes *result)
     STEP("arrays", place_local_arrays(ptx));
     STEP("primitives", lower_primitives(ptx));
     STEP("entry", build_entry(ptx));
+    STEP("merge", merge_groups(ptx));
+    STEP("unroll", plan_unrolling(unit));
     STEP("optimize", optimize(unit));
+    STEP("hoist", hoist_loads(unit));
     STEP("atomics", finish_atomics(unit));
     STEP("nulls", guard_null_casts(unit));
     STEP("bytes", convert_bytes_by_addition(unit));

@@ -94,6 +94,14 @@ static LLVMValueRef block_index(struct ptx_unit *ptx, unsigned dimension)
 #define LAUNCH_SIZE(field) \
     load_launch_field(unit, unit->i64, offsetof(struct ptx_launch, field) + 8 * (size_t)dimension)
 
+static LLVMValueRef keep_small(struct unit *unit, LLVMValueRef load)
+{
+    LLVMMetadataRef range[] = {LLVMValueAsMetadata(integer(unit->i64, 1)),
+                               LLVMValueAsMetadata(integer(unit->i64, KERNEL_SMALL_LIMIT))};
+    set_metadata(unit, load, "range", range, COUNT_OF(range));
+    return load;
+}
+
 /* In a plain launch every id fits 31 bits, and the hardware's numbering is OpenCL's. */
 static LLVMValueRef build_plain_id(struct ptx_unit *ptx, enum primitive primitive, unsigned dimension)
 {
@@ -111,9 +119,9 @@ static LLVMValueRef build_plain_id(struct ptx_unit *ptx, enum primitive primitiv
     case PRIMITIVE_GLOBAL_OFFSET:
         return integer(unit->i64, 0);
     case PRIMITIVE_GLOBAL_SIZE:
-        return build_with_constant(unit, LLVMAnd, LAUNCH_SIZE(global_size), INT32_MAX);
+        return keep_small(unit, LAUNCH_SIZE(global_size));
     default:
-        return build_with_constant(unit, LLVMAnd, LAUNCH_SIZE(group_count), INT32_MAX);
+        return keep_small(unit, LAUNCH_SIZE(group_count));
     }
 }
 

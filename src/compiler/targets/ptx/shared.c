@@ -21,6 +21,12 @@ unsigned parameter_index(const struct unit *unit, LLVMValueRef value)
     return index;
 }
 
+void set_metadata(struct unit *unit, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *items, unsigned count)
+{
+    LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(unit->context, kind, strlen(kind)),
+                    LLVMMetadataAsValue(unit->context, LLVMMDNodeInContext2(unit->context, items, count)));
+}
+
 bool is_inline_assembly(LLVMValueRef instruction)
 {
     return opcode_of(instruction) == LLVMCall && LLVMIsAInlineAsm(LLVMGetCalledValue(instruction));

@@ -8,6 +8,12 @@
 /* After `move_address_spaces`, private and generic pointers are both of this space, and constant ones are global. */
 enum { PTX_GENERIC = 0 };
 
+/* PTX has room for 48 KiB of variables in shared memory. */
+enum { MOST_STATIC_SHARED_BYTES = (48 << 10) - PTX_BUILTIN_SHARED_BYTES };
+
+#define INVARIANT_TAG "invariant.load"
+#define TEXTURE_TAG "weft.texture"
+
 struct ptx_unit {
     struct unit unit;
     const struct ptx_variant *variant;
@@ -35,8 +41,6 @@ void place_local_arrays(struct ptx_unit *ptx);
 void lower_primitives(struct ptx_unit *ptx);
 /* Inlines the kernel into the function that the driver launches. */
 void build_entry(struct ptx_unit *ptx);
-/* Makes each block run several groups, where that pays. */
-void merge_groups(struct ptx_unit *ptx);
 /* Gives atomics and fences their scopes, and spells out the orders that LLVM would drop. */
 void finish_atomics(struct unit *unit);
 /* Keeps a null pointer null when it is cast between local and generic. */
@@ -53,6 +57,8 @@ LLVMValueRef dynamic_shared_memory(struct unit *unit);
 LLVMValueRef new_shared_variable(struct unit *unit, LLVMTypeRef type, unsigned alignment);
 /* Which of the kernel's parameters `value` is; the number of them if none. */
 unsigned parameter_index(const struct unit *unit, LLVMValueRef value);
+void set_metadata(struct unit *unit, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *items,
+                  unsigned count);
 bool is_inline_assembly(LLVMValueRef instruction);
 /* An atomic or volatile access, a fence, or assembly: what work-items may communicate through. */
 bool may_communicate(LLVMValueRef instruction);

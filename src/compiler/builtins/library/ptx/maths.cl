@@ -1,5 +1,6 @@
 /* The maths functions that are one or two instructions of NVIDIA's GPUs. */
-#include "../one_line.h"
+#define REAL_BITS 32
+#include "../real/real.h"
 
 #define INSTRUCTION(name) __asm__("llvm.nvvm." name) __attribute__((const))
 
@@ -9,7 +10,8 @@ float sin_estimate(float) INSTRUCTION("sin.approx.ftz.f");
 float cos_estimate(float) INSTRUCTION("cos.approx.ftz.f");
 float sqrt_estimate(float) INSTRUCTION("sqrt.approx.ftz.f");
 float reciprocal_estimate(float) INSTRUCTION("rcp.approx.ftz.f");
-/* These two keep denormals and special values, and are within OpenCL's 2 ulp. */
+/* These keep denormals and special values, and are within 2 ulp. */
+float float_exp2(float) INSTRUCTION("ex2.approx.f32");
 float float_rsqrt(float) INSTRUCTION("rsqrt.approx.f");
 double double_rsqrt(double) INSTRUCTION("rsqrt.approx.d");
 
@@ -30,6 +32,19 @@ ONE_LINE(float, native_divide, (float x, float y), (x * reciprocal_estimate(y)))
 
 ONE_LINE(float, rsqrt, (float x), float_rsqrt(x))
 ONE_LINE(double, rsqrt, (double x), double_rsqrt(x))
+
+/* The form of real/error_gamma.cl, with estimates where the limit of 16 ulp leaves room for them. */
+BUILTIN float erfc(float x)
+{
+    float a = at_most(magnitude(x), 10.1f), t = reciprocal_estimate(multiply_add(a, 0.5f, 1)), v = a * t;
+    struct pair square = exact_product(-a, a);
+    float power = square.high * M_LOG2E_F;
+    /* exp(-a * a) = 2^power * exp(rest), and `rest` is tiny. */
+    float rest = multiply_add(power, 0x1.05c61p-29f, multiply_add(power, -M_LN2_F, square.high)) + square.low;
+    float factor = multiply_add(POLYNOMIAL(ERFC, v), v * t, t);
+    float result = float_exp2(power) * multiply_add(factor, rest, factor);
+    return x < 0 ? 2 - result : result;
+}
 
 #define EXTREMES(real) \
     ONE_LINE(real, fmin, (real x, real y), __builtin_elementwise_minimumnum(x, y)) \
