@@ -70,6 +70,10 @@ class Variant:
         return struct.pack(f"<{len(words)}I", *words)
 
 
+class CompileError(Exception):
+    pass
+
+
 class Code:
     """A `struct ptx_code`, and its text."""
 
@@ -86,22 +90,22 @@ class Code:
         target = re.findall(r"\.target (\w+)", self.text)[0]
         command = [PTXAS, "-v", "-arch", target, "-o", output, "-"]
         result = subprocess.run(command, input=self.text, capture_output=True, text=True, check=False)
-        assert result.returncode == 0, result.stderr
+        if result.returncode:
+            raise CompileError(result.stderr)
         return result.stderr
-
-
-class CompileError(Exception):
-    pass
 
 
 class Compiler:
     def __init__(self) -> None:
         self.socket, theirs = socket.socketpair()
         with theirs:
-            self.process = subprocess.Popen([ROOT / "build/bin/weft-compile"], stdin=theirs)
+            self.process = subprocess.Popen([ROOT / "build/bin/weft-compile"], stdin=theirs, env={"WEFT_VERIFY": "1"})
         self.log = ""
 
-    def close(self) -> None:
+    def __enter__(self) -> "Compiler":
+        return self
+
+    def __exit__(self, *_: object) -> None:
         self.socket.close()
         self.process.wait()
 

@@ -132,6 +132,7 @@ static LLVMModuleRef run_clang(LLVMContextRef context, struct clang_job job, con
     job.arguments = arguments;
     job.argument_count = count;
     job.prelude = guard_bytes(&prelude).data;
+    job.takes_ptx = options->for_ptx;
     job.open_file = ask_library;
     job.context = &included;
     LLVMModuleRef module = clang_compile(context, &job, read_clock, log);

@@ -153,6 +153,34 @@ class Watcher : public PPCallbacks
     bool *read_clock;
 };
 
+/* Rewrites the strings of an `asm` statement from NVIDIA's dialect into what Clang takes for SPIR. There it knows no
+ * output to be a register unless `r` is among its letters, and wants `%%laneid` where `%laneid` is usual. */
+class InlinePtx
+{
+  public:
+    explicit InlinePtx(Preprocessor &preprocessor) : preprocessor(preprocessor)
+    {
+    }
+
+    void operator()(const Token &token)
+    {
+        in_statement = token.is(tok::kw_asm) || (in_statement && token.isNot(tok::semi));
+        if (!in_statement || token.isNot(tok::string_literal))
+            return;
+        std::string text = preprocessor.getSpelling(token);
+        if (text.size() <= strlen("\"=&f\"") && strchr("=+", text[1]) && strchr("dfhl", text[text.size() - 2]))
+            text.insert(text.size() - 1, "r");
+        for (size_t at = 0; (at = text.find('%', at)) != std::string::npos; at += 2)
+            if (llvm::isAlpha(text[at + 1]))
+                text.insert(at, "%");
+        preprocessor.CreateString(text, const_cast<Token &>(token), token.getLocation(), token.getLocation());
+    }
+
+  private:
+    Preprocessor &preprocessor;
+    bool in_statement = false;
+};
+
 /* Unlike Clang's own actions, this one sets up no optimiser and no back end. */
 class EmitModule : public ASTFrontendAction
 {
@@ -170,6 +198,8 @@ class EmitModule : public ASTFrontendAction
         Preprocessor &preprocessor = compiler.getPreprocessor();
         preprocessor.setPredefines(preprocessor.getPredefines() + job.prelude);
         preprocessor.addPPCallbacks(std::make_unique<Watcher>(preprocessor, read_clock));
+        if (job.takes_ptx)
+            preprocessor.setTokenWatcher(InlinePtx(preprocessor));
         auto consumer = CreateLLVMCodeGen(compiler, "program", context);
         generator = consumer.get();
         return consumer;

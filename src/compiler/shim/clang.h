@@ -25,6 +25,7 @@ struct clang_job {
     struct span source;  /* followed by a NUL */
     const struct clang_header *headers;
     size_t header_count;
+    bool takes_ptx; /* in `asm` statements */
     /* The contents need only last until the next call. */
     bool (*open_file)(void *context, const char *path, struct clang_file *file);
     void *context;

@@ -47,7 +47,7 @@ unsigned instruction_weight(LLVMValueRef instruction)
         return 0;
     default:
         return (is_vector(type) ? LLVMGetVectorSize(type) : 1) *
-               (LLVMGetTypeKind(scalar_type(type)) == LLVMDoubleTypeKind ? 2 : 1);
+               (LLVMGetTypeKind(scalar_type(type)) == LLVMDoubleTypeKind ? 4 : 1);
     }
 }
 

@@ -1,0 +1,1 @@
+"""Checks of the PTX target that need no GPU."""
