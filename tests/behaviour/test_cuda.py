@@ -95,7 +95,7 @@ def test_the_driver_is_loaded_by_the_first_context():
 def check_step(queue):
     values = np.arange(64, dtype=U32)
     buffer = to_device(values, queue)
-    step_kernel(queue)(queue, values.shape, None, buffer, buffer, U32(5))
+    step_kernel(queue)(queue, values.shape, None, buffer, buffer, U32(5)).wait()
     assert_array_equal(from_device(buffer, U32, queue), 3 * values + 5)
 
 
@@ -140,6 +140,21 @@ def test_transfers_of_every_size_arrive_whole():
         events.append(cl.enqueue_copy(queue, copy, buffer, src_offset=offset, is_blocking=False))
     queue.finish()
     assert all(np.array_equal(data, copy) for data, copy in zip(sent, received, strict=True))
+
+
+def test_mapped_host_memory_is_ordered_with_staged_transfers():
+    [queue] = open_queues()
+    data = random_bytes(4 << 20)
+    for _ in range(2):
+        holder = cl.Buffer(queue.context, FLAGS.ALLOC_HOST_PTR, data.size)
+        host, _ = cl.enqueue_map_buffer(queue, holder, cl.map_flags.WRITE, 0, data.shape, data.dtype)
+        source, zeros, target = (to_device(contents, queue) for contents in (data, 0 * data, 0 * data))
+        cl.enqueue_migrate_mem_objects(queue, [source, zeros, target])
+        steps = [(host, source), (host[:99], zeros), (target, host), (host, source), (zeros, host[:99])]
+        cl.wait_for_events([cl.enqueue_copy(queue, *ends, is_blocking=False) for ends in steps])
+        assert np.array_equal(from_device(target, np.uint8, queue), np.concatenate([0 * data[:99], data[99:]]))
+        assert np.array_equal(from_device(zeros, np.uint8, queue), np.concatenate([data[:99], 0 * data[99:]]))
+        host.base.release(queue).wait()
 
 
 def test_boxes_of_every_shape_arrive_whole():
@@ -377,3 +392,19 @@ def test_the_texture_units_filter_as_the_cpu_does():
                     kernel(queue, (64 * 64,), None, out, image, sampler, np.float32(1 if normalized else 16))
                     results.append(from_device(out, np.float32, queue))
                 np.testing.assert_allclose(*results, atol=2**-7)
+
+
+def test_a_process_may_exit_with_work_under_way():
+    devices()
+    script = f"""if True:
+        import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})
+        from test_cuda import *
+        queue = cl.CommandQueue(cl.Context(devices()))
+        kernel, buffer = step_kernel(queue), to_device(np.zeros(1 << 16, U32), queue)
+        for i in range(3000):
+            event = kernel(queue, (1 << 16,), None, buffer, buffer, U32(1))
+            if i < 10:
+                event.wait()
+        ctypes.CDLL(None).exit(7)"""
+    children = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(2)]
+    assert [child.wait() for child in children] == [7, 7]

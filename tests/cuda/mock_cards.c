@@ -211,16 +211,46 @@ cu_result cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
     return CU_SUCCESS;
 }
 
-static cu_result allocate(cu_address *address, size_t size, cu_address tag)
+static cu_result add_allocation(cu_address address, size_t size)
 {
     struct allocation *allocation = malloc(sizeof *allocation);
-    void *bytes = aligned_alloc(ALIGNMENT, round_up(size, ALIGNMENT));
-    mock_require(allocation && bytes && size, "cannot allocate");
-    memset(bytes, POISON, size);
-    *address = (cu_address)bytes | tag;
-    *allocation = (struct allocation){.address = *address, .size = size};
+    mock_require(allocation, "cannot allocate");
+    *allocation = (struct allocation){.address = address, .size = size};
     list_append(&allocations, &allocation->link);
     return CU_SUCCESS;
+}
+
+/* Returns its size. */
+static size_t remove_allocation(cu_address address)
+{
+    struct allocation *allocation = find(address);
+    mock_require(allocation && allocation->address == address, "what was freed is no allocation");
+    size_t size = allocation->size;
+    list_remove(&allocation->link);
+    free(allocation);
+    return size;
+}
+
+cu_result cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags)
+{
+    BEGIN_CALL();
+    return flags || find((cu_address)pointer) ? CU_INVALID_VALUE : add_allocation((cu_address)pointer, size);
+}
+
+cu_result cuMemHostUnregister(void *pointer)
+{
+    BEGIN_CALL();
+    remove_allocation((cu_address)pointer);
+    return CU_SUCCESS;
+}
+
+static cu_result allocate(cu_address *address, size_t size, cu_address tag)
+{
+    void *bytes = aligned_alloc(ALIGNMENT, round_up(size, ALIGNMENT));
+    mock_require(bytes && size, "cannot allocate");
+    memset(bytes, POISON, size);
+    *address = (cu_address)bytes | tag;
+    return add_allocation(*address, size);
 }
 
 cu_result cuMemAlloc_v2(cu_address *address, size_t size)
@@ -252,12 +282,9 @@ cu_result cuMemHostAlloc(void **pointer, size_t size, unsigned flags)
 cu_result cuMemFree_v2(cu_address address)
 {
     BEGIN_CALL();
-    struct allocation *allocation = find(address);
-    mock_require(allocation && allocation->address == address, "what was freed is no allocation");
-    allocated_bytes -= address & CARD_TAG ? allocation->size : 0;
-    list_remove(&allocation->link);
+    size_t size = remove_allocation(address);
+    allocated_bytes -= address & CARD_TAG ? size : 0;
     free(untagged(address));
-    free(allocation);
     return CU_SUCCESS;
 }
 

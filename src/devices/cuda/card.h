@@ -30,14 +30,13 @@ struct work {
     uint64_t ticket;
     uint64_t after[LANE_COUNT]; /* the last ticket that it waits for in each other lane, or 0 */
     uint8_t lane, route;
-    bool uses_shared; /* it may reach SVM */
+    bool uses_shared; /* the card itself may reach memory that the host can too */
+    bool is_trial, has_launched;
     cl_int status;
     uint64_t issued_at;
-    cu_event began, fence; /* recorded before and after it, or NULL */
-    union {
-        uint64_t staging_end;           /* the lane's `staging_taken` after a staged transfer, or 0 */
-        struct kernel_version *version; /* that a launch ran */
-    };
+    cu_event began, fence;                /* recorded before and after it, or NULL */
+    uint64_t staging_end;                 /* the lane's `staging_taken` after a staged transfer, or 0 */
+    struct kernel_version *version, *hot; /* the one that a launch runs, and the hot one that suits it, or NULL */
 };
 
 struct event_stack {
@@ -95,7 +94,7 @@ struct card {
     _Alignas(KERNEL_ALIGNMENT) char parameters[MAX_PARAMETER_BYTES];
 
     pthread_mutex_t memory_lock; /* guards the rest */
-    struct list spares, textures;
+    struct list spares, pinned, textures;
     size_t spare_count;
     uint64_t spare_bytes;
 };
@@ -128,11 +127,19 @@ size_t cuda_survey(struct bytes *cards);
 /* describe.c: false if memory is short. */
 bool cuda_describe(const struct card_facts *facts, cl_device_id device);
 
-/* device.c */
+/* entering.c */
 /* Every call of the driver lies between these, which leave the thread's own CUDA context as it was. They nest. Entering
  * fails for a card that is lost. */
 bool card_enter(struct card *card);
 void card_leave(void);
+/* After each call that may have loaded a part of the driver. */
+void cuda_guard_exit(void);
+/* Says that the calling thread wants commands to run. */
+void cuda_note_use(void);
+/* In a forked child. */
+void cuda_forget_other_threads(void);
+
+/* device.c */
 /* For an error after which CUDA cannot go on. It takes every card of the process. */
 void cuda_lose_cards(cu_result cause);
 /* After a call has failed: loses the cards if a fault is behind it. The card is entered. */
@@ -146,6 +153,8 @@ extern const struct domain_functions cuda_memory_functions;
 cu_result card_allocate(struct card *card, size_t size, cu_address *address);
 /* Gives back most of the freed memory that the card keeps for reuse. It may wait for running kernels. */
 void card_trim_spares(struct card *card);
+/* Whether the card can reach these bytes of the host's by itself. */
+bool card_has_pinned(struct card *card, const char *bytes, size_t size);
 
 /* engine.c */
 void cuda_submit(cl_device_id device, struct command *command);
@@ -170,12 +179,12 @@ cu_result lane_fence(struct lane *lane);
 cu_result lane_await(struct lane *lane, struct lane *other, uint64_t ticket);
 /* Raises `reached`. Without `to_the_end` it looks only at fences. */
 cu_result lane_poll(struct lane *lane, bool to_the_end);
-/* Gives a command that is over its times, and takes its events back. */
-void lane_collect_events(struct lane *lane, struct command *command);
+/* Gives a command that is over its times, and takes its events back. Returns its duration, or 0 if it was not timed. */
+uint64_t lane_collect_events(struct lane *lane, struct command *command);
 
 /* transfer.c. All but the first need the card entered. */
 /* Sets the `route` and `uses_shared` of a copy or a fill. */
-void cuda_plan_transfer(struct command *command);
+void cuda_plan_transfer(struct card *card, struct command *command);
 bool lane_can_stage(const struct lane *lane, const struct command *command);
 cu_result lane_issue_transfer(struct lane *lane, struct command *command);
 void lane_end_transfer(struct lane *lane, struct command *command);
@@ -195,8 +204,10 @@ cu_result lane_begin_bulk(struct lane *lane, struct command *command);
 void lane_help_bulk(struct lane *lane, struct command *awaited);
 
 /* launch.c, for the engine. */
+/* Sets its `version`, `hot` and `is_trial`. */
+void cuda_choose_version(const struct card *card, struct command *command);
 cu_result lane_issue_launch(struct lane *lane, struct command *command);
-/* `nanoseconds` is an estimate of how long it ran. */
+/* `nanoseconds` is how long it ran: an estimate, unless it was timed. */
 void lane_end_launch(struct lane *lane, struct command *command, uint64_t nanoseconds);
 
 /* texture.c */

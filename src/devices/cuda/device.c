@@ -14,22 +14,6 @@ static struct card *cards;
 static pthread_mutex_t opening_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool has_driver; /* this process has loaded it, and calls or has called cuInit */
 
-bool card_enter(struct card *card)
-{
-    if (card->domain.is_lost)
-        return false;
-    cu_result result = cuda.cuCtxPushCurrent(card->context);
-    if (result != CU_SUCCESS)
-        cuda_lose_cards(result);
-    return result == CU_SUCCESS;
-}
-
-void card_leave(void)
-{
-    cu_context ours = NULL;
-    cuda.cuCtxPopCurrent(&ours);
-}
-
 static void lose_all(void)
 {
     for (struct card *card = cards; card; card = card->next)
@@ -63,6 +47,7 @@ cl_int card_check(struct card *card, cu_result result, const char *action)
 static void after_fork_in_child(void)
 {
     pthread_mutex_init(&opening_lock, NULL);
+    cuda_forget_other_threads();
     if (has_driver)
         lose_all();
 }
@@ -97,7 +82,8 @@ static cu_result create_context(struct card *card)
     CU_TRY(find_card(card, &device));
     CU_TRY(cuda.cuCtxCreate(&card->context, 0, device));
     cu_result result = create_streams(card);
-    card_leave();
+    cuda.cuCtxPopCurrent(&(cu_context){NULL});
+    cuda_guard_exit();
     if (result != CU_SUCCESS) {
         cuda.cuCtxDestroy(card->context);
         card->context = NULL;
@@ -147,6 +133,7 @@ static void init_card(struct card *card, const struct card_facts *facts)
     pthread_cond_init(&card->stirred, NULL);
     list_init(&card->arrivals);
     list_init(&card->spares);
+    list_init(&card->pinned);
     list_init(&card->textures);
     for (struct lane *lane = card->lanes; lane < card->lanes + LANE_COUNT; lane++) {
         lane->card = card;

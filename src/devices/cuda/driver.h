@@ -130,6 +130,8 @@ struct cu_sampling {
     X(cuMemAllocManaged, , (cu_address * address, size_t size, unsigned flags)) \
     X(cuMemFree, _v2, (cu_address address)) \
     X(cuMemHostAlloc, , (void **pointer, size_t size, unsigned flags)) \
+    X(cuMemHostRegister, _v2, (void *pointer, size_t size, unsigned flags)) \
+    X(cuMemHostUnregister, , (void *pointer)) \
     X(cuMemcpyAsync, , (cu_address to, cu_address from, size_t size, cu_stream stream)) \
     X(cuMemcpy2DAsync, _v2, (const struct cu_copy_2d *copy, cu_stream stream)) \
     X(cuMemsetD8Async, , (cu_address to, unsigned char value, size_t count, cu_stream stream)) \

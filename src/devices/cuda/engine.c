@@ -64,7 +64,7 @@ static bool may_issue(const struct lane *lane, struct work *work)
         return false;
     if (work->route == ROUTE_BULK)
         return list_is_empty(&lane->running) && others_have_retired(card, work);
-    /* The host's end of a staged transfer may be SVM, and is copied outside the order of the stream. */
+    /* The host's end of a staged transfer may be such memory, and is copied outside the order of the stream. */
     if ((work->uses_shared && card->running_downloads) || (work->route == ROUTE_UPLOAD && card->running_shared))
         return false;
     if (work->route != ROUTE_STREAM && !lane_can_stage(lane, command_of(work)))
@@ -89,6 +89,8 @@ static cu_result order_stream(struct lane *lane, const struct work *work)
 static cu_result issue_to_stream(struct lane *lane, struct command *command)
 {
     CU_TRY(order_stream(lane, work_of(command)));
+    if (command->kind == COMMAND_KERNEL)
+        cuda_choose_version(lane->card, command);
     CU_TRY(lane_mark_beginning(lane, command));
     if (command->kind == COMMAND_KERNEL)
         CU_TRY(lane_issue_launch(lane, command));
@@ -149,15 +151,15 @@ static void find_progress(struct lane *lane, bool to_the_end)
     lane->reached = lane->issued;
 }
 
-static void retire(struct lane *lane, struct work *work, uint64_t nanoseconds)
+static void retire(struct lane *lane, struct work *work, uint64_t estimate)
 {
     struct card *card = lane->card;
     struct command *command = command_of(work);
+    uint64_t duration = lane_collect_events(lane, command);
     if (command->kind == COMMAND_KERNEL)
-        lane_end_launch(lane, command, nanoseconds);
+        lane_end_launch(lane, command, duration ? duration : estimate);
     else if (work->route == ROUTE_UPLOAD || work->route == ROUTE_DOWNLOAD)
         lane_end_transfer(lane, command);
-    lane_collect_events(lane, command);
     lane->is_printing &= !prints(command);
     card->running_downloads -= work->route == ROUTE_DOWNLOAD;
     card->running_shared -= work->uses_shared;
@@ -214,6 +216,7 @@ static void return_engine(struct card *card)
 void cuda_flush(cl_device_id device)
 {
     struct card *card = device->state;
+    cuda_note_use();
     if (card->issued == card->submitted || !take_engine(card))
         return;
     run_engine(card, NULL);
@@ -278,7 +281,7 @@ void cuda_submit(cl_device_id device, struct command *command)
     if (command->kind == COMMAND_KERNEL)
         work->uses_shared = launch_uses_shared(command);
     else if (command->kind != COMMAND_NOTHING)
-        cuda_plan_transfer(command);
+        cuda_plan_transfer(card, command);
     struct lane *lane = note_predecessors(card, command);
 
     pthread_mutex_lock(&card->lock);

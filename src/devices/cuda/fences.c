@@ -29,7 +29,8 @@ static cu_result record(struct lane *lane, bool is_timed, cu_event *recorded)
 
 cu_result lane_mark_beginning(struct lane *lane, struct command *command)
 {
-    return command->event.profiled ? record(lane, true, &work_of(command)->began) : CU_SUCCESS;
+    return command->event.profiled || work_of(command)->is_trial ? record(lane, true, &work_of(command)->began)
+                                                                 : CU_SUCCESS;
 }
 
 /* A command's fence is a timing event exactly if it has `began`. */
@@ -40,7 +41,7 @@ static cu_result fence(struct lane *lane, struct work *work)
 
 cu_result lane_mark_end(struct lane *lane, struct command *command)
 {
-    return command->event.profiled ? fence(lane, work_of(command)) : CU_SUCCESS;
+    return work_of(command)->began ? fence(lane, work_of(command)) : CU_SUCCESS;
 }
 
 cu_result lane_fence(struct lane *lane)
@@ -81,7 +82,7 @@ static uint64_t elapsed(cu_event from, cu_event to)
 
 /* The card's clock gives only differences: a command's duration, and the time since the one before. It cannot have
  * begun before it was issued nor have ended after now, and those bounds keep the two clocks from drifting apart. */
-static void set_times(struct lane *lane, struct command *command)
+static uint64_t set_times(struct lane *lane, struct command *command)
 {
     struct work *work = work_of(command);
     uint64_t duration = elapsed(work->began, work->fence);
@@ -92,13 +93,15 @@ static void set_times(struct lane *lane, struct command *command)
     cu_event old_anchor = lane->anchor;
     lane->anchor = work->fence;
     work->fence = old_anchor;
+    return duration;
 }
 
-void lane_collect_events(struct lane *lane, struct command *command)
+uint64_t lane_collect_events(struct lane *lane, struct command *command)
 {
     struct work *work = work_of(command);
-    if (work->began && work->status == CL_COMPLETE && !lane->card->domain.is_lost)
-        set_times(lane, command);
+    bool has_times = work->began && work->status == CL_COMPLETE && !lane->card->domain.is_lost;
+    uint64_t duration = has_times ? set_times(lane, command) : 0;
     put_back(&lane->timing_events, work->began);
     put_back(work->began ? &lane->timing_events : &lane->plain_events, work->fence);
+    return duration;
 }

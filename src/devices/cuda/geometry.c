@@ -20,9 +20,9 @@ static uint64_t best_divisor(uint64_t size, uint64_t limit, uint64_t unit)
 }
 
 /* A small launch is spread over the card's units, down to a warp for each. */
-static uint64_t wanted_group_size(const struct card *card, const uint64_t *global)
+static uint64_t wanted_group_size(const struct card *card, uint64_t items)
 {
-    uint64_t items = global[0] * global[1] * global[2], size = BEST_GROUP_SIZE;
+    uint64_t size = BEST_GROUP_SIZE;
     while (size > 2 * (uint64_t)PTX_SUB_GROUP_SIZE && items / size < card_attribute(card, CU_MULTIPROCESSOR_COUNT))
         size /= 2;
     return size;
@@ -31,7 +31,7 @@ static uint64_t wanted_group_size(const struct card *card, const uint64_t *globa
 static void choose_groups(const struct card *card, struct kernel_launch *geometry, bool must_divide)
 {
     const uint64_t *global = geometry->global_size;
-    uint64_t room = wanted_group_size(card, global);
+    uint64_t room = wanted_group_size(card, launch_items(geometry));
     uint64_t widest = max_u64(WIDE_ROW, room / min_u64(room, global[1] * global[2]));
     for (int i = 0; i < 3; i++) {
         uint64_t limit = min_u64(i ? room : widest, card_attribute(card, CU_MAX_BLOCK_DIM_X + i));

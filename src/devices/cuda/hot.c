@@ -8,7 +8,9 @@
 enum {
     MOST_HOT_VERSIONS = 12,
     WARM_UP_NANOSECONDS = 2000000,
-    BRIEF_NANOSECONDS = 12000, /* such a launch is mostly the cost of launching */
+    WARM_UP_LAUNCHES = 3,
+    BRIEF_NANOSECONDS = 25000, /* such a launch is mostly the cost of launching */
+    BRIEF_ITEMS = 1 << 14,     /* a smaller one must take ten times as long, since any delay looks like its work */
     WAVES_TO_FILL_CARD = 8,
 };
 
@@ -173,7 +175,7 @@ static void *compile_in_background(void *argument)
     make_hot_version(kernel, &request->variant, CODE_BACKGROUND);
     free(request);
     pthread_mutex_lock(&kernel->lock);
-    kernel->heat = 0;
+    kernel->heat = kernel->launches = 0;
     kernel->is_compiling = false;
     pthread_mutex_unlock(&kernel->lock);
     cuda_unload_program(kernel->program);
@@ -197,13 +199,15 @@ static void request_hot_version(const struct command *command)
 void cuda_add_heat(const struct command *command, uint64_t nanoseconds)
 {
     struct cuda_kernel *kernel = kernel_of(command);
-    if (nanoseconds < BRIEF_NANOSECONDS || kernel->program->hot_policy != HOT_WHEN_WARM)
+    uint64_t brief = launch_items(&command->launch.geometry) < BRIEF_ITEMS ? 10 * BRIEF_NANOSECONDS : BRIEF_NANOSECONDS;
+    if (nanoseconds < brief || kernel->program->hot_policy != HOT_WHEN_WARM)
         return;
     pthread_mutex_lock(&kernel->lock);
     steady_arguments(command);
     kernel->heat += nanoseconds;
+    kernel->launches++;
     /* Each further version has to be earned twice over. */
-    if (!kernel->is_compiling && kernel->hot_requests < MOST_HOT_VERSIONS &&
+    if (!kernel->is_compiling && kernel->launches >= WARM_UP_LAUNCHES && kernel->hot_requests < MOST_HOT_VERSIONS &&
         kernel->heat >= (uint64_t)WARM_UP_NANOSECONDS << kernel->hot_requests)
         request_hot_version(command);
     pthread_mutex_unlock(&kernel->lock);

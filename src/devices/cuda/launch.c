@@ -1,8 +1,11 @@
 /* A launch: its code and its checks at the enqueue, its parameters when it is issued, and what it printed. */
 #include "devices/cuda/program.h"
 #include "formats/printf.h"
+#include "util/log.h"
 
 #include <inttypes.h>
+
+enum { TRIALS = 6, TOLERATED_FRACTION = 64 };
 
 static uint64_t shared_bytes(const struct kernel_version *version, const struct command *command)
 {
@@ -31,6 +34,37 @@ cl_int cuda_prepare_launch(cl_device_id device, void *loaded_kernel, struct comm
     return cuda_set_up_variables(kernel->program);
 }
 
+/* The driver's compiler has the last word on registers and loops, so a hot version can turn out slower. */
+static bool has_lost_trials(const struct kernel_version *hot)
+{
+    return hot->trials_ended == TRIALS &&
+           hot->best_pace > hot->best_pace_of_first + hot->best_pace_of_first / TOLERATED_FRACTION;
+}
+
+void cuda_choose_version(const struct card *card, struct command *command)
+{
+    struct work *work = work_of(command);
+    struct kernel_version *hot = work->hot = cuda_find_hot_version(command);
+    work->version = command->launch.code;
+    if (!hot || shared_bytes(hot, command) > card_attribute(card, CU_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN))
+        return;
+    work->is_trial = hot->kernel->program->hot_policy == HOT_WHEN_WARM && hot->trials_begun < TRIALS;
+    if (work->is_trial ? hot->trials_begun++ % 2 == 0 : !has_lost_trials(hot))
+        work->version = hot;
+}
+
+static void end_trial(const struct work *work, const struct kernel_launch *geometry, uint64_t nanoseconds)
+{
+    struct kernel_version *hot = work->hot;
+    uint64_t *best = work->version == hot ? &hot->best_pace : &hot->best_pace_of_first;
+    uint64_t pace = 1 + nanoseconds * 1000000 / launch_items(geometry);
+    *best = *best ? min_u64(*best, pace) : pace;
+    if (++hot->trials_ended == TRIALS)
+        log_message(LOG_INFO, "kernel %s: the hot version is %.2f times as fast, and is %s", hot->kernel->info->name,
+                    (double)hot->best_pace_of_first / (double)hot->best_pace,
+                    has_lost_trials(hot) ? "dropped" : "kept");
+}
+
 static cu_result provide_textures(struct card *card, const struct kernel_version *version,
                                   struct ptx_launch *parameters)
 {
@@ -46,9 +80,7 @@ static cu_result provide_textures(struct card *card, const struct kernel_version
 cu_result lane_issue_launch(struct lane *lane, struct command *command)
 {
     struct card *card = lane->card;
-    struct kernel_version *version = cuda_find_hot_version(command);
-    if (!version || shared_bytes(version, command) > card_attribute(card, CU_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN))
-        version = command->launch.code;
+    const struct kernel_version *version = work_of(command)->version;
     struct ptx_launch *parameters = (struct ptx_launch *)card->parameters;
     char *arguments = (char *)(parameters + 1);
     memcpy(arguments, command->payload, command->payload_bytes);
@@ -63,17 +95,19 @@ cu_result lane_issue_launch(struct lane *lane, struct command *command)
         parameters->printf_buffer = (cu_address)lane->printf_buffer;
     }
     CU_TRY(provide_textures(card, version, parameters));
-    work_of(command)->version = version;
+    work_of(command)->has_launched = true;
     return cuda_launch_grids(version, &command->launch.geometry, parameters, lane->stream);
 }
 
 void lane_end_launch(struct lane *lane, struct command *command, uint64_t nanoseconds)
 {
     const struct work *work = work_of(command);
-    if (!work->version)
+    if (!work->has_launched)
         return;
     if (work->version->kernel->info->uses_printf)
         printf_buffer_print(lane->printf_buffer, PRINTF_BUFFER_BYTES);
-    if (work->status == CL_COMPLETE && !work->version->is_hot)
+    if (work->status == CL_COMPLETE && work->is_trial)
+        end_trial(work, &command->launch.geometry, nanoseconds);
+    else if (work->status == CL_COMPLETE && !work->hot)
         cuda_add_heat(command, nanoseconds);
 }

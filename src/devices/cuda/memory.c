@@ -1,6 +1,7 @@
 /* The card's memory. Freed blocks are kept for reuse: array libraries make and drop a temporary per operation, and
  * cuMemFree waits for every running kernel. */
 #include "devices/cuda/card.h"
+#include "util/pages.h"
 
 #include <stdlib.h>
 
@@ -13,8 +14,8 @@ enum {
     IDLE_SPARE_FRACTION = 128,
 };
 
-struct spare {
-    struct list link; /* oldest first */
+struct block {
+    struct list link; /* in `spares` or `pinned`, oldest first */
     cu_address address;
     size_t size;
 };
@@ -29,7 +30,7 @@ static size_t block_size(size_t size)
 /* Needs the memory_lock. */
 static cu_address remove_spare(struct card *card, struct list *link)
 {
-    struct spare *spare = CONTAINER_OF(link, struct spare, link);
+    struct block *spare = CONTAINER_OF(link, struct block, link);
     cu_address address = spare->address;
     list_remove(link);
     card->spare_count--;
@@ -42,7 +43,7 @@ static cu_address take_spare(struct card *card, size_t size)
 {
     pthread_mutex_lock(&card->memory_lock);
     struct list *link = card->spares.previous;
-    while (link != &card->spares && CONTAINER_OF(link, struct spare, link)->size != size)
+    while (link != &card->spares && CONTAINER_OF(link, struct block, link)->size != size)
         link = link->previous;
     cu_address address = link != &card->spares ? remove_spare(card, link) : 0;
     pthread_mutex_unlock(&card->memory_lock);
@@ -112,12 +113,12 @@ static void free_allocation(cl_device_id device, cl_mem memory, void *allocation
     card_forget_textures(card, (cu_address)allocation, memory->size);
     if (memory->is_shared)
         return;
-    struct spare *spare = malloc(sizeof *spare);
+    struct block *spare = malloc(sizeof *spare);
     if (!spare) {
         free_at_once(device, allocation);
         return;
     }
-    *spare = (struct spare){.address = (cu_address)allocation, .size = block_size(memory->size)};
+    *spare = (struct block){.address = (cu_address)allocation, .size = block_size(memory->size)};
     pthread_mutex_lock(&card->memory_lock);
     list_append(&card->spares, &spare->link);
     card->spare_count++;
@@ -157,6 +158,59 @@ static void *allocate_shared(cl_device_id device, size_t size, size_t alignment)
     return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* Smaller blocks may share their pages with other data, and gain little. */
+static bool pin(cl_device_id device, void *host, size_t size)
+{
+    struct card *card = device->state;
+    if (size < HUGE_PAGE_BYTES || !card_enter(card))
+        return false;
+    struct block *block = duplicate_bytes(&(struct block){.address = (cu_address)host, .size = size}, sizeof *block);
+    bool is_pinned = block && cuda.cuMemHostRegister(host, size, 0) == CU_SUCCESS;
+    card_leave();
+    if (!is_pinned) {
+        free(block);
+        return false;
+    }
+    pthread_mutex_lock(&card->memory_lock);
+    list_append(&card->pinned, &block->link);
+    pthread_mutex_unlock(&card->memory_lock);
+    return true;
+}
+
+/* Needs the memory_lock. */
+static struct block *find_pinned(struct card *card, const void *bytes, size_t size)
+{
+    LIST_FOR_EACH (link, &card->pinned) {
+        struct block *block = CONTAINER_OF(link, struct block, link);
+        if (size <= block->size && (cu_address)bytes - block->address <= block->size - size)
+            return block;
+    }
+    return NULL;
+}
+
+bool card_has_pinned(struct card *card, const char *bytes, size_t size)
+{
+    pthread_mutex_lock(&card->memory_lock);
+    bool is_pinned = find_pinned(card, bytes, size);
+    pthread_mutex_unlock(&card->memory_lock);
+    return is_pinned;
+}
+
+static void unpin(cl_device_id device, void *host)
+{
+    struct card *card = device->state;
+    pthread_mutex_lock(&card->memory_lock);
+    struct block *block = find_pinned(card, host, 1);
+    if (block)
+        list_remove(&block->link);
+    pthread_mutex_unlock(&card->memory_lock);
+    free(block);
+    if (!card_enter(card))
+        return;
+    cuda.cuMemHostUnregister(host);
+    card_leave();
+}
+
 /* Every card of the process reaches managed memory. */
 static bool shares_pointers_with(cl_device_id device, cl_device_id other)
 {
@@ -166,6 +220,8 @@ static bool shares_pointers_with(cl_device_id device, cl_device_id other)
 const struct domain_functions cuda_memory_functions = {
     .allocate = allocate,
     .free = free_allocation,
+    .pin = pin,
+    .unpin = unpin,
     .allocate_shared = allocate_shared,
     .free_shared = free_at_once,
     .shares_pointers_with = shares_pointers_with,

@@ -85,6 +85,7 @@ static bool load_module(struct kernel_version *version, const char *ptx, int *re
     int options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {complaints, (void *)(sizeof complaints - 1)}; /* NOLINT(performance-no-int-to-ptr) */
     cu_result result = cuda.cuModuleLoadDataEx(&version->module, ptx, COUNT_OF(options), options, values);
+    cuda_guard_exit();
     if (result == CU_SUCCESS && (result = find_entry(version, registers)) != CU_SUCCESS)
         cuda.cuModuleUnload(version->module);
     if (result != CU_SUCCESS) {

@@ -4,7 +4,7 @@
 #include "devices/cuda/card.h"
 #include "util/settings.h"
 
-/* It is constant, and lives as long as its program. */
+/* It lives as long as its program. */
 struct kernel_version {
     struct kernel_version *next;
     struct cuda_kernel *kernel;
@@ -13,6 +13,10 @@ struct kernel_version {
     bool is_hot;
     cu_module module;
     cu_function function;
+
+    /* The engine's, and the only fields that change: a hot version and the first take turns in some timed launches. */
+    unsigned trials_begun, trials_ended;
+    uint64_t best_pace, best_pace_of_first; /* femtoseconds per work-item; 0 before any trial */
 };
 
 enum { WATCHED_ARGUMENTS = 64 };
@@ -24,7 +28,7 @@ struct cuda_kernel {
     _Atomic(struct kernel_version *) versions; /* newest first; read without a lock */
 
     pthread_mutex_t lock;     /* guards the rest, which is hot.c's */
-    uint64_t heat;            /* nanoseconds run without a hot version since the last was asked for */
+    uint64_t heat, launches;  /* nanoseconds and launches without a hot version, since the last was made */
     atomic_uint hot_requests; /* also read without it */
     bool is_compiling, has_values;
     uint64_t changed_arguments, values[WATCHED_ARGUMENTS];
@@ -83,6 +87,11 @@ cl_int cuda_force_hot_version(const struct command *command);
 struct kernel_version *cuda_find_hot_version(const struct command *command);
 /* Counts time spent in the first version, and starts on a hot one when that is due. */
 void cuda_add_heat(const struct command *command, uint64_t nanoseconds);
+
+static inline uint64_t launch_items(const struct kernel_launch *geometry)
+{
+    return geometry->global_size[0] * geometry->global_size[1] * geometry->global_size[2];
+}
 
 static inline uint64_t group_items(const struct kernel_launch *geometry)
 {

@@ -1,5 +1,5 @@
-/* Copies and fills. A box counts as one run of bytes, row after row. The card reaches the application's memory only
- * through pinned staging: a small transfer through the lane's ring, a large one as bulk.c arranges. */
+/* Copies and fills. A box counts as one run of bytes, row after row. The card reaches memory that is not pinned
+ * through staging: a small transfer through the lane's ring, a large one as bulk.c arranges. */
 #include "devices/cuda/card.h"
 
 enum {
@@ -24,20 +24,24 @@ static bool is_in_shared_memory(const struct place *place)
     return place->is_shared || (place->domain && place->memory->is_shared);
 }
 
-void cuda_plan_transfer(struct command *command)
+void cuda_plan_transfer(struct card *card, struct command *command)
 {
-    const struct box *box = &command->transfer.box;
+    struct box box = command->transfer.box;
     const struct place *to = &command->transfer.to,
                        *from = command->kind == COMMAND_FILL ? to : &command->transfer.from;
+    const struct place *near = is_on_card(to) ? from : to;
+    bool is_large = box_bytes(box) > STAGED_BYTES || box.slices > STAGED_SLICES;
+    bool is_pinned =
+        is_large && !is_on_card(near) && card_has_pinned(card, near->pointer + near->offset, box_extent(box, near));
+    bool is_in_place = box.rows * box.slices == 1 && to->pointer + to->offset == from->pointer + from->offset;
     struct work *work = work_of(command);
-    work->uses_shared = is_in_shared_memory(to) || is_in_shared_memory(from);
-    bool is_in_place = box->rows * box->slices == 1 && to->pointer + to->offset == from->pointer + from->offset;
-    if (is_in_place || (is_on_card(to) && is_on_card(from)))
+    work->uses_shared = is_pinned || is_in_shared_memory(to) || is_in_shared_memory(from);
+    if (is_on_card(near) || is_pinned || is_in_place)
         work->route = ROUTE_STREAM;
-    else if (box_bytes(*box) > STAGED_BYTES || box->slices > STAGED_SLICES)
+    else if (is_large)
         work->route = ROUTE_BULK;
     else
-        work->route = is_on_card(to) ? ROUTE_UPLOAD : ROUTE_DOWNLOAD;
+        work->route = near == from ? ROUTE_UPLOAD : ROUTE_DOWNLOAD;
 }
 
 /* The longest rectangle that begins at a position of a box: a part of one row, or whole rows of one slice. */
