@@ -22,6 +22,9 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 CORES = len(os.sched_getaffinity(0))
 GENERATED_KERNELS = 300
+# The behaviour tests that are about whichever device comes first.
+GPU_TOPICS = """atomics binary_format build_options builtins collectives cuda examples images kernels maths printf programs
+runtime spirv vectorizer vectorizer_edges video_example"""
 SANITIZER_SETTINGS = {
     # GCC 12's ASan misreads the thread-local storage of a loaded library, and its leak check then crashes.
     "ASAN_OPTIONS": "allocator_may_return_null=1 intercept_tls_get_addr=0",
@@ -118,8 +121,9 @@ def python(name: str, arguments: str) -> Iterator[Runner]:
 
 
 def on_gpu() -> Iterator[Runner]:
+    files = " ".join(f"tests/behaviour/test_{topic}.py" for topic in GPU_TOPICS.split())
     for name, devices, arguments in (
-        ("pytest", "cuda:0", f"-m pytest -q -n {min(CORES, 16)} tests/behaviour"),
+        ("pytest", "cuda:0", f"-m pytest -q -n {min(CORES, 16)} {files}"),
         ("tests/generated", "cuda:0", f"-m generated --seeds {GENERATED_KERNELS} --configurations default,hot"),
         ("tests/graphs", "cuda,cpu", "-m graphs --seeds 1000"),
     ):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import build, launch, random_ints, unset
+from support import build, launch, random_ints, sub_group_size, unset
 
 TYPES = {"char": "i1", "ushort": "u2", "int": "i4", "ulong": "u8", "half": "f2", "float": "f4", "double": "f8"}
 OPERATIONS = {"add": np.add, "min": np.minimum, "max": np.maximum}
@@ -59,12 +59,12 @@ def check_collectives(prefix, name, size, active=None, **options):
 
 @pytest.mark.parametrize(("name", "size"), [("char", 32), ("int", 8), ("ulong", 16), ("half", 16), ("double", 8)])
 def test_sub_groups_reduce_and_scan(name, size):
-    check_collectives("sub_group_", name, size)
+    check_collectives("sub_group_", name, sub_group_size(size))
 
 
 @pytest.mark.parametrize(("name", "size"), [("ushort", 16), ("int", 32), ("float", 8), ("ulong", 8)])
 def test_non_uniform_scans_skip_inactive_lanes(name, size):
-    check_collectives("sub_group_non_uniform_", name, size, lambda x: x > 12, condition="x > 12")
+    check_collectives("sub_group_non_uniform_", name, sub_group_size(size), lambda x: x > 12, condition="x > 12")
 
 
 @pytest.mark.parametrize("name", ["int", "ulong", "half", "float"])
@@ -87,7 +87,7 @@ def test_work_group_functions_follow_each_other_in_three_dimensions():
 
 @pytest.mark.parametrize("size", [8, 16, 32])
 def test_votes_ballots_and_clusters_see_only_active_lanes(size):
-    values = inputs()
+    values, size = inputs(), sub_group_size(size)
     models = {
         "get_sub_group_local_id()": lambda x, lanes: lanes,
         "sub_group_ballot(x & 1).x": lambda x, lanes: np.int64(((x & 1) << lanes).sum()).astype(np.int32),
@@ -109,7 +109,7 @@ def test_votes_ballots_and_clusters_see_only_active_lanes(size):
 
 @pytest.mark.parametrize(("name", "size"), [("int", 8), ("double", 16), ("float", 32)])
 def test_shuffles_take_the_named_lane(name, size):
-    values = inputs(name)
+    values, size = inputs(name), sub_group_size(size)
     sources = {
         "sub_group_broadcast(x, 2)": lambda lane: lane * 0 + 2,
         "sub_group_shuffle(x, get_sub_group_local_id() / 3)": lambda lane: lane // 3,
@@ -129,22 +129,25 @@ def test_shuffles_take_the_named_lane(name, size):
 
 def test_sub_groups_are_runs_of_the_linear_id():
     source = """
-        __attribute__((intel_reqd_sub_group_size(8))) kernel void k(global uint4 *out) {
+        __attribute__((intel_reqd_sub_group_size(SIZE))) kernel void k(global uint4 *out) {
             out[get_local_linear_id()] =
                 (uint4)(get_sub_group_id(), get_sub_group_local_id(), get_sub_group_size(), get_num_sub_groups());
         }"""
-    out = launch(build(source, "-cl-std=CL3.0").k, (3, 5, 2), (3, 5, 2), unset(30, 4))
-    assert_array_equal(out, [[i // 8, i % 8, 8 if i < 24 else 6, 4] for i in range(30)])
+    size = sub_group_size(8)
+    out = launch(build(source, f"-cl-std=CL3.0 -DSIZE={size}").k, (3, 5, 6), (3, 5, 6), unset(90, 4))
+    parts = np.split(np.arange(90), range(size, 90, size))
+    assert_array_equal(out, [[i // size, i % size, len(parts[i // size]), len(parts)] for i in range(90)])
 
 
 def test_block_reads_and_writes_stride_by_the_sub_group():
     source = """
-        __attribute__((intel_reqd_sub_group_size(8))) kernel void k(global uint *out, global uint *in) {
-            uint offset = 32 * get_sub_group_id();
+        __attribute__((intel_reqd_sub_group_size(SIZE))) kernel void k(global uint *out, global uint *in) {
+            uint offset = 4 * SIZE * get_sub_group_id();
             intel_sub_group_block_write4(out + offset, intel_sub_group_block_read4(in + offset).wzyx);
         }"""
-    values = random_ints(3, 4, 8)
-    assert_array_equal(launch(build(source).k, (24,), (24,), unset(3, 4, 8), values), values[:, ::-1])
+    size = sub_group_size(8)
+    values, kernel = random_ints(3, 4, size), build(source, f"-DSIZE={size}").k
+    assert_array_equal(launch(kernel, (3 * size,), (3 * size,), unset(3, 4, size), values), values[:, ::-1])
 
 
 @pytest.mark.parametrize(("name", "dtype", "width"), [("uchar", "u1", 1), ("short3", "i2", 4), ("double8", "f8", 8)])

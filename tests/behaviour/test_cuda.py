@@ -12,11 +12,11 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from numpy.testing import assert_array_equal
-from support import COMPLETE, FLAGS, exit_code, fork, from_device, to_device
+from support import COMPLETE, FLAGS, ON_GPU, exit_code, fork, from_device, to_device
 
 pytestmark = pytest.mark.isolated
 
-ON_CARD = os.environ.get("WEFT_DEVICES", "").startswith("cuda") and "WEFT_CUDA_DRIVER" not in os.environ
+ON_CARD = ON_GPU and "WEFT_CUDA_DRIVER" not in os.environ
 MOCK = Path(os.environ.get("OCL_ICD_VENDORS", "build/icd")).resolve().parent / "tests" / "libcuda-mock.so"
 ON_MOCK = {"WEFT_CUDA_DRIVER": str(MOCK), "CUDA_VISIBLE_DEVICES": "0,1"}
 mock_only = pytest.mark.skipif(ON_CARD, reason="it steers the mock driver")

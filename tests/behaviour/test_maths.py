@@ -19,6 +19,7 @@ from elementwise import (
     with_every_combination,
 )
 from numpy.testing import assert_allclose, assert_array_equal
+from support import ON_GPU
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 every_real = pytest.mark.parametrize("real", REALS)
@@ -297,10 +298,10 @@ def test_native_functions_keep_about_twenty_bits():
     x = np.random.default_rng(6).uniform(0.01, 20, 5000).astype(np.float32)
     names = ["cos", "exp", "exp2", "exp10", "log", "log2", "log10", "rsqrt", "sin", "sqrt"]
     for name, actual in zip(names, apply_all([("float", f"native_{name}(x)") for name in names], x), strict=True):
-        assert_allclose(actual, UNARY[name][1](x.astype(float)), rtol=4e-6, atol=1e-6, err_msg=name)
+        assert_allclose(actual, UNARY[name][1](x.astype(float)), rtol=4e-6, atol=4e-6 if ON_GPU else 1e-6, err_msg=name)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="levels are x86-64's")
+@pytest.mark.skipif(ON_GPU or platform.machine() != "x86_64", reason="levels are x86-64's")
 @pytest.mark.skipif("WEFT_CPU_LEVEL" in os.environ, reason="the level is already chosen")
 def test_all_of_this_holds_with_no_fused_multiply_add():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]

@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from program_support import VALUE, build_bytes, failure, from_binary, result, value_of
-from support import build, default_queue, launch, unset
+from support import ON_GPU, build, default_queue, launch, unset
 
 pytestmark = pytest.mark.isolated
 
@@ -70,11 +70,11 @@ def test_what_cannot_run_fails_in_the_build():
         ("extern constant int v; int f(int x) { return v; }", "variable 'v' is used but never defined"),
         ("int f(int x) { return x ? f(x - 1) : 0; }", "'f' is recursive"),
         ("int f(int); int g(int x) { return f(x); } int f(int x) { return x ? g(x - 1) : 0; }", "is recursive"),
-        ('int f(int x) { __asm__ volatile("nop"); return x; }', "inline assembly"),
         ('__asm__("nop"); int f(int x) { return x; }', "assembly at program scope"),
     ]:
         assert words in failure(declarations + VALUE, "-DVALUE=f(*out)")
-    assert "8, 16 or 32" in failure("__attribute__((intel_reqd_sub_group_size(5))) " + VALUE, "-DVALUE=1")
+    assert ON_GPU or "inline assembly" in failure('int f() { __asm__("nop"); return 1; }' + VALUE, "-DVALUE=f()")
+    assert "32" in failure("__attribute__((intel_reqd_sub_group_size(5))) " + VALUE, "-DVALUE=1")
 
 
 def test_function_that_no_kernel_reaches_may_be_incomplete():

@@ -9,7 +9,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from numpy.testing import assert_array_equal
-from support import FLAGS, build, default_queue, from_device, launch, random_ints, to_device, unset
+from support import FLAGS, build, default_queue, from_device, launch, random_ints, sub_group_size, to_device, unset
 
 VERSIONS = {
     "first": {"WEFT_HOT": "never"},
@@ -120,7 +120,7 @@ def check_narrow_groups():
 
 def check_a_sub_group_meets_again_after_an_uneven_loop_with_barriers():
     source = """
-        kernel __attribute__((intel_reqd_sub_group_size(8))) void k(global int *out, int rounds) {
+        kernel __attribute__((intel_reqd_sub_group_size(SIZE))) void k(global int *out, int rounds) {
             int sum = 0, lane = get_sub_group_local_id();
             for (int round = 0; round < rounds; round++) {
                 for (int i = 0; i < 3 + lane; i++) {
@@ -131,8 +131,10 @@ def check_a_sub_group_meets_again_after_an_uneven_loop_with_barriers():
             }
             out[get_global_id(0)] = sum;
         }"""
-    expected = [3 * sum(range(3 + lane)) + 1000 * (3 * 28 + 8 * 3) for lane in range(8)]
-    assert_array_equal(launch(build(source, "-cl-std=CL3.0").k, (32,), (16,), unset(32), 3), expected * 4)
+    size = sub_group_size(8)
+    expected = [3 * sum(range(3 + lane)) + 3000 * (sum(range(size)) + size) for lane in range(size)]
+    kernel = build(source, f"-cl-std=CL3.0 -DSIZE={size}").k
+    assert_array_equal(launch(kernel, (4 * size,), (2 * size,), unset(4 * size), 3), expected * 4)
 
 
 def check_buffers_that_overlap_only_later():

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import build, launch, random_ints, unset
+from support import ON_GPU, build, launch, random_ints, require, unset
 
 pytestmark = pytest.mark.isolated
 
@@ -133,6 +133,7 @@ def test_a_cold_function_may_share_a_callee_with_the_kernel():
 
 
 def check_conversions_out_of_range(lanes):
+    require(not ON_GPU, "conversions that wrap: it saturates")
     configure(hot="never", lanes=lanes)
     program = build("""kernel void k(global uint *out, global const float *in) {
         int i = get_global_id(0);

@@ -14,9 +14,8 @@ enum {
     TIMER_NANOSECONDS = 500,
 };
 
-/* The first two need addresses that outlast a migration. A sub-group is always a warp. */
-static const char *const lacking[] = {"cl_ext_buffer_device_address", "cl_intel_unified_shared_memory",
-                                      "cl_intel_required_subgroup_size"};
+/* These need addresses that outlast a migration. */
+static const char *const lacking[] = {"cl_ext_buffer_device_address", "cl_intel_unified_shared_memory"};
 
 static const struct capability additions[] = {
     {"cl_khr_pci_bus_info", CL_MAKE_VERSION(1, 0, 0), CAPABILITY_API_EXTENSION},
@@ -105,6 +104,7 @@ static void set_answers(const int32_t *attributes, cl_device_id device)
          PORTABLE_PARAMETER_BYTES - round_up(sizeof(struct ptx_launch), KERNEL_ALIGNMENT)},
         {CL_DEVICE_PROFILING_TIMER_RESOLUTION, TIMER_NANOSECONDS},
         {CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, PTX_SUB_GROUP_SIZE},
+        {CL_DEVICE_SUB_GROUP_SIZES_INTEL, PTX_SUB_GROUP_SIZE},
     };
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         device_set_answer(device, sizes[i].query, &sizes[i].value, sizeof sizes[i].value);
