@@ -1,6 +1,7 @@
 """The CUDA device: on the mock driver of tests/cuda, or on a real card where WEFT_DEVICES names one."""
 
 import ctypes
+import itertools
 import os
 import subprocess
 import sys
@@ -283,7 +284,7 @@ def test_the_times_of_commands_are_in_order():
     times = [event.profile for event in events]
     assert all(0 < each.queued <= each.submit <= each.start <= each.end for each in times)
     assert all(each.start < each.end for each in times[::4])
-    assert all(earlier.end <= later.start for earlier, later in zip(times, times[1:], strict=False))
+    assert all(earlier.end <= later.start for earlier, later in itertools.pairwise(times))
 
 
 def test_svm_is_ordered_with_transfers_from_and_to_it():

@@ -11,7 +11,7 @@ enum {
     WARM_UP_LAUNCHES = 3,
     BRIEF_NANOSECONDS = 25000, /* such a launch is mostly the cost of launching */
     BRIEF_ITEMS = 1 << 14,     /* a smaller one must take ten times as long, since any delay looks like its work */
-    WAVES_TO_FILL_CARD = 8,
+    WAVES_TO_FILL_CARD = 2,
 };
 
 static struct cuda_kernel *kernel_of(const struct command *command)
@@ -47,19 +47,22 @@ static void describe_memory(const struct command *command, struct ptx_variant *v
     }
 }
 
-static uint32_t group_multiple(const struct card *card, const struct kernel_launch *geometry)
+/* WEFT_HOT=now is for tests, whose launches are small. */
+static uint32_t group_multiple(const struct cuda_program *program, const struct kernel_launch *geometry)
 {
+    const struct card *card = program->card;
+    uint64_t waves = program->hot_policy == HOT_NOW ? 0 : WAVES_TO_FILL_CARD;
     const uint64_t *count = geometry->group_count;
     uint64_t resident = card_attribute(card, CU_MULTIPROCESSOR_COUNT) *
                         (card_attribute(card, CU_MAX_THREADS_PER_MULTIPROCESSOR) / group_items(geometry));
     uint32_t multiple = PTX_MAX_GROUPS_PER_BLOCK;
-    while (multiple > 1 &&
-           (count[0] % multiple || count[0] * count[1] * count[2] / multiple < WAVES_TO_FILL_CARD * resident))
+    while (multiple > 1 && (count[0] % multiple || count[0] * count[1] * count[2] / multiple < waves * resident))
         multiple /= 2;
     return multiple > 1 ? multiple : 0;
 }
 
-static void describe_groups(const struct card *card, const struct kernel_launch *geometry, struct ptx_variant *variant)
+static void describe_groups(const struct cuda_program *program, const struct kernel_launch *geometry,
+                            struct ptx_variant *variant)
 {
     variant->max_group_size = (uint32_t)group_items(geometry);
     for (int i = 0; i < 3; i++)
@@ -67,8 +70,8 @@ static void describe_groups(const struct card *card, const struct kernel_launch 
             return;
     for (int i = 0; i < 3; i++)
         variant->local_size[i] = (uint32_t)geometry->local_size[i];
-    variant->plain = cuda_is_plain(card, geometry);
-    variant->group_multiple = variant->plain ? group_multiple(card, geometry) : 0;
+    variant->plain = cuda_is_plain(program->card, geometry);
+    variant->group_multiple = variant->plain ? group_multiple(program, geometry) : 0;
 }
 
 /* The decisive arguments that no launch has changed. Needs the kernel's lock. */
@@ -99,7 +102,7 @@ static struct ptx_variant hot_variant(const struct command *command)
     struct ptx_variant variant = cuda_general_variant(kernel);
     variant.texture_arguments = first->variant.texture_arguments;
     describe_memory(command, &variant);
-    describe_groups(kernel->program->card, &command->launch.geometry, &variant);
+    describe_groups(kernel->program, &command->launch.geometry, &variant);
     uint64_t steady = steady_arguments(command);
     for (uint32_t i = 0; i < kernel->info->argument_count; i++) {
         const struct argument_info *argument = &kernel->info->arguments[i];
