@@ -23,8 +23,8 @@ BUILD = ROOT / "build"
 CORES = len(os.sched_getaffinity(0))
 GENERATED_KERNELS = 300
 # The behaviour tests that are about whichever device comes first.
-GPU_TOPICS = """atomics binary_format build_options builtins collectives cuda examples images kernels maths printf programs
-runtime spirv vectorizer vectorizer_edges video_example"""
+GPU_TOPICS = """atomics binary_format build_options builtins collectives cuda examples images kernels maths
+merged_groups printf programs runtime spirv vectorizer vectorizer_edges video_example"""
 SANITIZER_SETTINGS = {
     # GCC 12's ASan misreads the thread-local storage of a loaded library, and its leak check then crashes.
     "ASAN_OPTIONS": "allocator_may_return_null=1 intercept_tls_get_addr=0",
