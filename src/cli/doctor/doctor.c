@@ -7,6 +7,7 @@
 #include "util/file.h"
 #include "util/settings.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -34,11 +35,13 @@ void report(enum verdict verdict, const char *subject, const char *format, ...)
                     [VERDICT_NOTE] = {"note", STYLE_FAINT},
                     [VERDICT_WARNING] = {"warning", STYLE_WARNING},
                     [VERDICT_PROBLEM] = {"problem", STYLE_BAD}};
+    int error = errno;
     if (verdict == VERDICT_PROBLEM && !problem_count++)
         first_trouble = subject;
     clear_progress();
     printf("%s%-*s%s%-*s", style_on(stdout, verdicts[verdict].style), VERDICT_COLUMNS, verdicts[verdict].word,
            style_on(stdout, STYLE_PLAIN), SUBJECT_COLUMNS, subject);
+    errno = error;
     va_list arguments;
     va_start(arguments, format);
     print_text(format, arguments);
