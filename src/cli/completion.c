@@ -66,7 +66,7 @@ static void print_bash(void)
          "    for ((i = 2; i < COMP_CWORD; i++)); do\n"
          "        [[ ${COMP_WORDS[i]} == -- ]] || continue\n"
          "        options=''\n"
-         "        ((i + 1 == COMP_CWORD)) || kind=file\n"
+         "        ((i + 1 == COMP_CWORD)) || kind='file'\n"
          "        break\n"
          "    done\n"
          "    [[ $word == -* ]] && kind=word words=$options\n"
