@@ -1,5 +1,5 @@
 /* Contexts. */
-#include "api/api.h"
+#include "api/gl_sharing.h"
 #include "core/coherence.h"
 #include "formats/tools_extension.h"
 
@@ -13,7 +13,7 @@ static cl_int check_settings(const cl_context_properties *properties, notify_fun
     for (const cl_context_properties *entry = properties; entry && *entry; entry += 2) {
         if (entry[0] == CL_CONTEXT_PLATFORM)
             REQUIRE(entry[1] == (cl_context_properties)&weft_platform, CL_INVALID_PLATFORM, "the platform is not Weft");
-        else
+        else if (!is_gl_property(entry[0]))
             REQUIRE(entry[0] == CL_CONTEXT_INTEROP_USER_SYNC && (entry[1] == CL_TRUE || entry[1] == CL_FALSE),
                     CL_INVALID_PROPERTY, "unknown property 0x%lX, or a bad value for it", entry[0]);
     }
@@ -28,10 +28,17 @@ static cl_int create_context(const cl_context_properties *properties, cl_uint co
     REQUIRE(count && devices, CL_INVALID_VALUE, "the list of devices is empty");
     for (cl_uint i = 0; i < count; i++)
         TRY(check_handle(devices[i], OBJECT_DEVICE));
+    struct gl_origin origin;
+    TRY(read_gl_origin(properties, &origin));
     TRY(context_create(devices, count, properties, property_list_bytes(properties), context));
     (*context)->notify = notify;
     (*context)->user_data = user_data;
-    return CL_SUCCESS;
+    cl_int code = origin.context ? gl_sharing_open(origin, &(*context)->gl) : CL_SUCCESS;
+    if (code != CL_SUCCESS) {
+        object_release(*context);
+        *context = NULL;
+    }
+    return code;
 }
 
 cl_context clCreateContext(const cl_context_properties *properties, cl_uint num_devices, const cl_device_id *devices,

@@ -23,25 +23,22 @@
     OWN(clEnqueueCopyImageToBuffer) OWN(clEnqueueCopyBufferToImage) OWN(clEnqueueMapBuffer) OWN(clEnqueueMapImage) \
     OWN(clEnqueueUnmapMemObject) OWN(clEnqueueNDRangeKernel) OWN(clEnqueueTask) OWN(clEnqueueNativeKernel) \
     OWN(clEnqueueMarker) OWN(clEnqueueWaitForEvents) OWN(clEnqueueBarrier) OWN(clGetExtensionFunctionAddress) \
-    ABSENT(clCreateFromGLBuffer, refuse_with_4_arguments) ABSENT(clCreateFromGLTexture2D, refuse_with_6_arguments) \
-    ABSENT(clCreateFromGLTexture3D, refuse_with_6_arguments) \
-    ABSENT(clCreateFromGLRenderbuffer, refuse_with_4_arguments) ABSENT(clGetGLObjectInfo, refuse) \
-    ABSENT(clGetGLTextureInfo, refuse) ABSENT(clEnqueueAcquireGLObjects, refuse) \
-    ABSENT(clEnqueueReleaseGLObjects, refuse) ABSENT(clGetGLContextInfoKHR, refuse) \
-    ABSENT(clGetDeviceIDsFromD3D10KHR, refuse) ABSENT(clCreateFromD3D10BufferKHR, refuse_with_4_arguments) \
+    OWN(clCreateFromGLBuffer) OWN(clCreateFromGLTexture2D) OWN(clCreateFromGLTexture3D) \
+    OWN(clCreateFromGLRenderbuffer) OWN(clGetGLObjectInfo) OWN(clGetGLTextureInfo) OWN(clEnqueueAcquireGLObjects) \
+    OWN(clEnqueueReleaseGLObjects) OWN(clGetGLContextInfoKHR) ABSENT(clGetDeviceIDsFromD3D10KHR, refuse) \
+    ABSENT(clCreateFromD3D10BufferKHR, refuse_with_4_arguments) \
     ABSENT(clCreateFromD3D10Texture2DKHR, refuse_with_5_arguments) \
     ABSENT(clCreateFromD3D10Texture3DKHR, refuse_with_5_arguments) ABSENT(clEnqueueAcquireD3D10ObjectsKHR, refuse) \
     ABSENT(clEnqueueReleaseD3D10ObjectsKHR, refuse) OWN(clSetEventCallback) OWN(clCreateSubBuffer) \
     OWN(clSetMemObjectDestructorCallback) OWN(clCreateUserEvent) OWN(clSetUserEventStatus) \
     OWN(clEnqueueReadBufferRect) OWN(clEnqueueWriteBufferRect) OWN(clEnqueueCopyBufferRect) \
     ABSENT(clCreateSubDevicesEXT, refuse) ABSENT(clRetainDeviceEXT, refuse) ABSENT(clReleaseDeviceEXT, refuse) \
-    ABSENT(clCreateEventFromGLsyncKHR, refuse_with_3_arguments) OWN(clCreateSubDevices) OWN(clRetainDevice) \
-    OWN(clReleaseDevice) OWN(clCreateImage) OWN(clCreateProgramWithBuiltInKernels) OWN(clCompileProgram) \
-    OWN(clLinkProgram) OWN(clUnloadPlatformCompiler) OWN(clGetKernelArgInfo) OWN(clEnqueueFillBuffer) \
-    OWN(clEnqueueFillImage) OWN(clEnqueueMigrateMemObjects) OWN(clEnqueueMarkerWithWaitList) \
-    OWN(clEnqueueBarrierWithWaitList) OWN(clGetExtensionFunctionAddressForPlatform) \
-    ABSENT(clCreateFromGLTexture, refuse_with_6_arguments) ABSENT(clGetDeviceIDsFromD3D11KHR, refuse) \
-    ABSENT(clCreateFromD3D11BufferKHR, refuse_with_4_arguments) \
+    OWN(clCreateEventFromGLsyncKHR) OWN(clCreateSubDevices) OWN(clRetainDevice) OWN(clReleaseDevice) \
+    OWN(clCreateImage) OWN(clCreateProgramWithBuiltInKernels) OWN(clCompileProgram) OWN(clLinkProgram) \
+    OWN(clUnloadPlatformCompiler) OWN(clGetKernelArgInfo) OWN(clEnqueueFillBuffer) OWN(clEnqueueFillImage) \
+    OWN(clEnqueueMigrateMemObjects) OWN(clEnqueueMarkerWithWaitList) OWN(clEnqueueBarrierWithWaitList) \
+    OWN(clGetExtensionFunctionAddressForPlatform) OWN(clCreateFromGLTexture) \
+    ABSENT(clGetDeviceIDsFromD3D11KHR, refuse) ABSENT(clCreateFromD3D11BufferKHR, refuse_with_4_arguments) \
     ABSENT(clCreateFromD3D11Texture2DKHR, refuse_with_5_arguments) \
     ABSENT(clCreateFromD3D11Texture3DKHR, refuse_with_5_arguments) \
     ABSENT(clCreateFromDX9MediaSurfaceKHR, refuse_with_6_arguments) ABSENT(clEnqueueAcquireD3D11ObjectsKHR, refuse) \

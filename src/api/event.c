@@ -49,7 +49,7 @@ cl_event clCreateUserEvent(cl_context context, cl_int *errcode_ret)
 cl_int clSetUserEventStatus(cl_event event, cl_int execution_status)
 {
     TRY(check_handle(event, OBJECT_EVENT));
-    REQUIRE(!event->queue, CL_INVALID_EVENT, "the event is not a user event");
+    REQUIRE(event->type == CL_COMMAND_USER, CL_INVALID_EVENT, "the event is not a user event");
     REQUIRE(execution_status <= CL_COMPLETE, CL_INVALID_VALUE, "the status must be CL_COMPLETE or negative");
     REQUIRE(queue_finish_user_event(event, execution_status), CL_INVALID_OPERATION, "the status was set before");
     return CL_SUCCESS;

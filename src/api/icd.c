@@ -11,7 +11,8 @@ typedef void (*entry_point)(void);
 /* Stands for any function that returns a code: the caller's arguments stay unread. */
 static cl_int refuse(void)
 {
-    return FAIL(CL_INVALID_OPERATION, "Weft offers no pipes, no sharing with graphics APIs and no device fission");
+    return FAIL(CL_INVALID_OPERATION,
+                "Weft offers no pipes, no sharing with Direct3D or of EGL's images, and no device fission");
 }
 
 /* These stand for the functions that return an object. Their last argument is where the code goes. */
@@ -22,7 +23,6 @@ static cl_int refuse(void)
         set_error(errcode_ret, refuse()); \
         return NULL; \
     }
-REFUSER(3, UNREAD(a), UNREAD(b))
 REFUSER(4, UNREAD(a), UNREAD(b), UNREAD(c))
 REFUSER(5, UNREAD(a), UNREAD(b), UNREAD(c), UNREAD(d))
 REFUSER(6, UNREAD(a), UNREAD(b), UNREAD(c), UNREAD(d), UNREAD(e))

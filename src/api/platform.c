@@ -42,6 +42,8 @@ static const struct capability platform_extensions[] = {
     {"cl_khr_icd", CL_MAKE_VERSION(2, 0, 1), CAPABILITY_API_EXTENSION},
     {"cl_khr_create_command_queue", CL_MAKE_VERSION(1, 0, 0), CAPABILITY_API_EXTENSION},
     {"cl_khr_extended_versioning", CL_MAKE_VERSION(1, 0, 0), CAPABILITY_API_EXTENSION},
+    {"cl_khr_gl_event", CL_MAKE_VERSION(1, 0, 0), CAPABILITY_API_EXTENSION},
+    {"cl_khr_gl_sharing", CL_MAKE_VERSION(1, 0, 0), CAPABILITY_API_EXTENSION},
 };
 
 EXPORTED cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info param_name, size_t param_value_size,

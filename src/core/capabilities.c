@@ -16,6 +16,8 @@ static const struct capability capabilities[] = {
     API(cl_khr_create_command_queue, 1, 0, 0),
     API(cl_khr_device_uuid, 1, 0, 0),
     API(cl_khr_extended_versioning, 1, 0, 0),
+    API(cl_khr_gl_event, 1, 0, 0),
+    API(cl_khr_gl_sharing, 1, 0, 0),
     API(cl_khr_il_program, 1, 0, 0),
     API(cl_khr_spirv_linkonce_odr, 1, 0, 0),
     API(cl_khr_spirv_no_integer_wrap_decoration, 1, 0, 0),

@@ -15,6 +15,7 @@ enum command_kind {
     COMMAND_NATIVE,   /* a host function, which the device runs */
     COMMAND_CALLBACK, /* a host function, which the core runs where it runs callbacks */
     COMMAND_INTERNAL, /* a brief function of our own, which the core runs on the spot */
+    COMMAND_DEFERRED, /* likewise, but it gets the command, which it has command_finish end later */
 };
 
 enum {

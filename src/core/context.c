@@ -3,6 +3,7 @@
 
 #include "core/backend.h"
 #include "core/coherence.h"
+#include "core/gl/sharing.h"
 #include "core/shared_memory.h"
 #include "util/arithmetic.h"
 #include "util/bytes.h"
@@ -13,6 +14,7 @@
 static void destroy_context(void *object)
 {
     cl_context context = object;
+    gl_sharing_close(context->gl);
     shared_free_all(context);
     coherence_destroy(context->coherence);
     host_heap_destroy(&context->heap);

@@ -14,6 +14,7 @@ struct _cl_context {
     cl_device_id *workers; /* the devices that run its commands: `devices`, with an `auto` device's members for it */
     cl_uint worker_count;
     struct coherence *coherence; /* NULL if they all work in the host's memory */
+    struct gl_sharing *gl;       /* NULL unless it shares with OpenGL */
     cl_context_properties *properties;
     size_t property_bytes;
     void (*notify)(const char *message, const void *details, size_t detail_bytes, void *user_data);

@@ -67,6 +67,8 @@ static const struct capability own_extensions[] = {
     {"cl_khr_command_buffer", CL_MAKE_VERSION(0, 9, 8), CAPABILITY_API_EXTENSION},
     {"cl_khr_create_command_queue", VERSION(1, 0), CAPABILITY_API_EXTENSION},
     {"cl_khr_extended_versioning", VERSION(1, 0), CAPABILITY_API_EXTENSION},
+    {"cl_khr_gl_event", VERSION(1, 0), CAPABILITY_API_EXTENSION},
+    {"cl_khr_gl_sharing", VERSION(1, 0), CAPABILITY_API_EXTENSION},
 };
 
 /* The queries that the description or the API answers, in place of the device. */

@@ -309,6 +309,10 @@ static cl_int start(struct command *command, bool may_run)
         return command->device->backend->start(command->device, command, may_run);
     if (command->failure || command->handed_over)
         return command->failure ? command->failure : command->outcome;
+    if (command->kind == COMMAND_DEFERRED) {
+        command->function(command);
+        return CL_SUBMITTED;
+    }
     if (command->kind != COMMAND_CALLBACK) {
         if (command->event.profiled)
             command_mark_running(command);
@@ -388,7 +392,7 @@ static bool add_command(cl_command_queue queue, struct command *command, struct 
 {
     command->event.context = queue->context;
     command->event.queue = object_retain(queue);
-    if (command->kind == COMMAND_CALLBACK || command->kind == COMMAND_INTERNAL)
+    if (command->kind == COMMAND_CALLBACK || command->kind == COMMAND_INTERNAL || command->kind == COMMAND_DEFERRED)
         command->device = NULL;
     else
         command->device = queue->device;

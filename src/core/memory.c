@@ -19,6 +19,7 @@ static void destroy_memory(void *object)
     host_free(&memory->context->heap, memory->storage);
     object_release(memory->parent);
     object_release(memory->context);
+    free(memory->gl_object);
     free(memory->properties);
     free(memory);
 }

@@ -27,6 +27,7 @@ struct _cl_mem {
     cl_uint mapping_count;
     struct image_layout image;
     uint64_t trace_id;           /* given at its first use in the trace */
+    struct gl_object *gl_object; /* NULL unless it was made from one; freed with the object */
     struct residence *residence; /* see residence.h */
 };
 

@@ -31,10 +31,10 @@ static void test_what_is_not_offered_is_refused(void **state)
 {
     struct session *session = *state;
     assert_not_made(clCreatePipe(session->context, 0, 4, 4, NULL, &status), CL_INVALID_OPERATION);
-    assert_not_made(clCreateFromGLBuffer(session->context, 0, 1, &status), CL_INVALID_OPERATION);
+    assert_not_made(clCreateFromGLBuffer(session->context, 0, 1, &status), CL_INVALID_CONTEXT);
     assert_not_made(clCreateCommandQueue(session->context, session->device, CL_QUEUE_ON_DEVICE | 1, &status),
                     CL_INVALID_QUEUE_PROPERTIES);
-    assert_refused(clEnqueueAcquireGLObjects(session->queue, 0, NULL, 0, NULL, NULL), CL_INVALID_OPERATION);
+    assert_refused(clEnqueueAcquireGLObjects(session->queue, 0, NULL, 0, NULL, NULL), CL_INVALID_CONTEXT);
 }
 
 static void test_a_partition_must_fit_and_must_divide(void **state)
