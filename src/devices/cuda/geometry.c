@@ -13,10 +13,10 @@ static uint64_t best_divisor(uint64_t size, uint64_t limit, uint64_t unit)
     for (uint64_t divisor = limit - limit % unit; divisor; divisor -= unit)
         if (size % divisor == 0)
             return divisor;
-    uint64_t divisor = min_u64(size, limit);
-    while (size % divisor)
-        divisor--;
-    return divisor;
+    for (uint64_t divisor = min_u64(size, limit); divisor > 1; divisor--)
+        if (size % divisor == 0)
+            return divisor;
+    return 1;
 }
 
 /* A small launch is spread over the card's units, down to a warp for each. */
