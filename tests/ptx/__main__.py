@@ -4,6 +4,7 @@ import argparse
 import functools
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -24,11 +25,15 @@ VARIANTS = (
 def behaviour_programs(selection: list[str]) -> dict[str, tuple[str, str]]:
     """Runs the behaviour tests, whose `build` leaves a file for each program that it has built."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "pytest", "-q", "-n", "auto", *selection]
+        command = [sys.executable, "-m", "pytest", "-q", *selection]
         subprocess.run(
             command, cwd=ROOT, env=os.environ | {"RECORD_PROGRAMS": folder}, capture_output=True, check=False
         )
         return {path.name: json.loads(path.read_text()) for path in sorted(Path(folder).iterdir())}
+
+
+def in_warps(source: str) -> str:
+    return re.sub(r"intel_reqd_sub_group_size\(\w+\)", "intel_reqd_sub_group_size(32)", source)
 
 
 def check(programs: dict[str, tuple[str, str]], jobs: int, job: int) -> list[bool]:
@@ -37,7 +42,7 @@ def check(programs: dict[str, tuple[str, str]], jobs: int, job: int) -> list[boo
     for number, (name, (source, options)) in list(enumerate(programs.items()))[job::jobs]:
         with Compiler() as compiler:
             try:
-                for kernel in compiler.build(source, options).values():
+                for kernel in compiler.build(in_warps(source), options).values():
                     compiler.generate(kernel, VARIANTS[number % len(VARIANTS)]).assemble()
                 results.append(True)
             except CompileError as error:

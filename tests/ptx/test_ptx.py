@@ -94,6 +94,29 @@ def test_only_functions_that_every_lane_reaches_wait_for_the_whole_warp(ptx):
     assert "activemask" in ptx(source.replace("CALL", "sub_group_non_uniform_reduce_add(*p)")).text
 
 
+def test_work_group_functions_combine_whole_warps(ptx):
+    assert (
+        ptx("kernel void k(global int *p) { p[get_global_id(0)] = work_group_reduce_add(*p); }").text.count("shfl") >= 5
+    )
+
+
+def test_no_sub_group_size_but_a_warps_can_be_required(ptx):
+    ptx(f"__attribute__((intel_reqd_sub_group_size(32))) {COPY}")
+    with pytest.raises(CompileError, match="other than 32"):
+        ptx(f"__attribute__((intel_reqd_sub_group_size(16))) {COPY}")
+
+
+def test_only_a_large_parameter_needs_a_newer_driver(ptx):
+    source = "struct s { char c[SIZE]; }; kernel void k(global char *p, struct s s) { *p = s.c[*p]; }"
+    assert ".version 7.8" in ptx(source, options="-DSIZE=3900").text
+    assert ".version 8.1" in ptx(source, options="-DSIZE=4000").text
+
+
+def test_a_narrow_store_takes_a_register_that_is_declared_an_integer(ptx):
+    text = ptx("kernel void k(global uchar *p, float x) { *p = as_uint(x + x); }").text
+    assert re.search(r"\.reg \.u32 (%\w+);.*st\.global\.b8.*, \1;", text)
+
+
 def test_local_arrays_past_the_static_limit_go_to_dynamic_memory(ptx):
     source = """kernel void k(global int *p) {
         local int a[8000], b[8000];
@@ -111,7 +134,8 @@ def test_pointers_in_tables_and_structures_change_their_address_space(ptx):
     struct holder { constant int *fixed; int *any; local int *shared; };
     __attribute__((noinline)) int total(struct holder h) { return *h.fixed + (to_local(h.any) ? *h.any : *h.shared); }
     kernel void k(global int *p, local int *l) {
-        int own = 3;
+        int own = 3, copied[] = {1, 2, 3, 4, 5};
+        own += copied[p[3]]++ + copied[p[4]];
         struct holder all[] = {{table[p[0]], p, l}, {&other, &own, 0}, {&größe, l, l}};
         p[1] = total(all[p[2]]);
         printf("%d %s", own, "text");

@@ -4,6 +4,7 @@
 #include "compiler/guard.h"
 #include "formats/kernel_abi.h"
 #include "formats/kernel_image.h"
+#include "formats/ptx_abi.h"
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
@@ -40,6 +41,7 @@ struct description {
     LLVMContextRef context;
     LLVMTargetDataRef layout;
     struct node nodes[NODE_COUNT];
+    bool for_ptx;
     struct bytes *log;
 };
 
@@ -224,10 +226,12 @@ static bool describe_kernel(const struct description *description, const struct 
     }
 
     uint32_t size = kernel->sub_group_size;
+    if (size && description->for_ptx && size != PTX_SUB_GROUP_SIZE)
+        return refuse(description, "requires a sub-group size other than 32, which is the size of a warp");
     if (size && size != 8 && size != 16 && size != 32)
         return refuse(description, "requires a sub-group size other than 8, 16 or 32");
     if (!size && needs->uses_sub_groups)
-        kernel->sub_group_size = KERNEL_DEFAULT_SUB_GROUP_SIZE;
+        kernel->sub_group_size = description->for_ptx ? PTX_SUB_GROUP_SIZE : KERNEL_DEFAULT_SUB_GROUP_SIZE;
     for (unsigned i = 0; i < kernel->argument_count; i++)
         if (!describe_argument(description, i, kernel))
             return false;
@@ -252,7 +256,7 @@ bool describe_kernels(LLVMModuleRef module, const struct options *options, struc
         else
             kernel = &info->kernels[info->kernel_count++];
         struct description description = {function, LLVMGetModuleContext(module), LLVMGetModuleDataLayout(module),
-                                          .log = log};
+                                          .for_ptx = options->for_ptx, .log = log};
         read_nodes(&description);
         valid &= describe_kernel(&description, reach_needs(&reach, function), kernel);
     }

@@ -33,8 +33,11 @@ void control_request_copies(LLVMBasicBlockRef latch, unsigned count)
     LLVMContext &context = branch->getContext();
     Metadata *wish[] = {MDString::get(context, "llvm.loop.unroll.count"),
                         ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), count))};
-    branch->setMetadata(LLVMContext::MD_loop,
-                        makePostTransformationMetadata(context, old, {}, {MDNode::get(context, wish)}));
+    /* Without a follow-up, the unrolled loop would be marked as one that the driver must not unroll further. */
+    Metadata *afterwards[] = {MDString::get(context, "llvm.loop.unroll.followup_unrolled"),
+                              MDNode::get(context, MDString::get(context, "llvm.loop.disable_nonforced"))};
+    MDNode *wishes[] = {MDNode::get(context, wish), MDNode::get(context, afterwards)};
+    branch->setMetadata(LLVMContext::MD_loop, makePostTransformationMetadata(context, old, {}, wishes));
 }
 
 void control_move_before(LLVMValueRef instruction, LLVMValueRef place)

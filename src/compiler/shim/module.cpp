@@ -137,6 +137,7 @@ void replace_signature(Function &function, Retyper &types)
     Function *copy = Function::Create(type, function.getLinkage(), function.getAddressSpace());
     function.getParent()->getFunctionList().insert(function.getIterator(), copy);
     copy->takeName(&function);
+    copy->updateAfterNameChange();
     copy->copyAttributesFrom(&function);
     copy->copyMetadata(&function, 0);
     copy->splice(copy->begin(), &function);

@@ -8,6 +8,8 @@
 
 #define TRIPLE "nvptx64-nvidia-cuda"
 
+enum { MOST_PARAMETER_BYTES = 4096, LARGE_PARAMETER_VERSION = 81 }; /* which is the first to take more */
+
 /* Each architecture, with the oldest version of PTX that has it and is no older than PTX_OLDEST_DRIVER's. */
 static const struct {
     unsigned architecture, version;
@@ -15,28 +17,38 @@ static const struct {
                      {87, 78}, {89, 78}, {90, 78}, {100, 86}, {120, 87}};
 
 /* PTX runs on every later architecture too. Machines last as long as the process. */
-static LLVMTargetMachineRef target_machine(unsigned architecture)
+static LLVMTargetMachineRef target_machine(unsigned architecture, bool large_parameter)
 {
-    static LLVMTargetMachineRef machines[COUNT_OF(architectures)];
+    static LLVMTargetMachineRef machines[COUNT_OF(architectures)][2];
     unsigned index = COUNT_OF(architectures) - 1;
     while (architectures[index].architecture > architecture)
         index--;
-    if (!machines[index]) {
+    LLVMTargetMachineRef *machine = &machines[index][large_parameter];
+    if (!*machine) {
         LLVMInitializeNVPTXTargetInfo();
         LLVMInitializeNVPTXTarget();
         LLVMInitializeNVPTXTargetMC();
         LLVMInitializeNVPTXAsmPrinter();
         char name[16], features[16];
         snprintf(name, sizeof name, "sm_%u", architectures[index].architecture);
-        snprintf(features, sizeof features, "+ptx%u", architectures[index].version);
-        machines[index] = LLVMCreateTargetMachine(LLVMGetTargetFromName("nvptx64"), TRIPLE, name, features,
-                                                  LLVMCodeGenLevelDefault, LLVMRelocDefault, LLVMCodeModelDefault);
+        snprintf(features, sizeof features, "+ptx%u",
+                 (unsigned)max_u64(architectures[index].version, large_parameter ? LARGE_PARAMETER_VERSION : 0));
+        *machine = LLVMCreateTargetMachine(LLVMGetTargetFromName("nvptx64"), TRIPLE, name, features,
+                                           LLVMCodeGenLevelDefault, LLVMRelocDefault, LLVMCodeModelDefault);
     }
-    return machines[index];
+    return *machine;
+}
+
+/* A program may come as a binary that was built for another device. */
+static bool requires_other_sub_groups(const struct unit *unit)
+{
+    return strstr(unit->info->attributes, "reqd_sub_group_size") && unit->info->sub_group_size != PTX_SUB_GROUP_SIZE;
 }
 
 static void isolate_for_ptx(struct unit *unit)
 {
+    if (requires_other_sub_groups(unit))
+        unit_fail(unit, "it requires a sub-group size other than %d", PTX_SUB_GROUP_SIZE);
     LLVMStripModuleDebugInfo(unit->module);
     LLVMSetTarget(unit->module, TRIPLE); /* which selects the built-ins' forms for PTX */
     relax_functions(unit);
@@ -60,13 +72,24 @@ static void rename_symbols(struct ptx_unit *ptx)
     LLVMSetValueName2(ptx->entry, PTX_ENTRY, strlen(PTX_ENTRY));
 }
 
+static void emit(struct ptx_unit *ptx, struct bytes *result)
+{
+    struct bytes text = {0};
+    rename_symbols(ptx);
+    unit_emit(&ptx->unit, LLVMAssemblyFile, &text);
+    bytes_append(result, &ptx->code, sizeof ptx->code);
+    append_mended_text(result, text.data);
+    result->failed |= text.failed;
+    bytes_free(&text);
+}
+
 static void compile(struct ptx_unit *ptx, struct bytes *result)
 {
     struct unit *unit = &ptx->unit;
     STEP("isolate", isolate_for_ptx(unit));
     STEP("arithmetic", fix_ptx_arithmetic(unit));
     STEP("spaces", move_address_spaces(unit));
-    STEP("lanes", lower_lane_exchanges(unit));
+    STEP("lanes", lower_sub_groups(unit));
     STEP("survey", survey_ptx_kernel(ptx));
     STEP("specialize", specialize_kernel(unit));
     STEP("inline", inline_with_textures(ptx));
@@ -83,10 +106,7 @@ static void compile(struct ptx_unit *ptx, struct bytes *result)
     STEP("atomics", finish_atomics(unit));
     STEP("nulls", guard_null_casts(unit));
     STEP("bytes", convert_bytes_by_addition(unit));
-    rename_symbols(ptx);
-    bytes_append(result, &ptx->code, sizeof ptx->code);
-    unit_emit(unit, LLVMAssemblyFile, result);
-    bytes_append(result, "", 1);
+    emit(ptx, result);
 }
 
 static bool is_valid(const struct ptx_variant *variant)
@@ -110,13 +130,12 @@ static struct kernel_variant common_variant(const struct ptx_variant *variant)
 bool ptx_compile_kernel(LLVMModuleRef module, const struct kernel_info *kernel, const struct ptx_variant *variant,
                         struct bytes *result, struct bytes *log)
 {
-    struct kernel_info info = *kernel;
-    info.sub_group_size = kernel->sub_group_size ? PTX_SUB_GROUP_SIZE : 0;
     struct kernel_variant common = common_variant(variant);
-    struct ptx_unit ptx = {.unit = {.module = module, .info = &info, .variant = &common, .cpu.fma = true, .log = log},
+    struct ptx_unit ptx = {.unit = {.module = module, .info = kernel, .variant = &common, .cpu.fma = true, .log = log},
                            .variant = variant,
                            .code.groups_per_block = 1};
-    if (unit_begin(&ptx.unit, is_valid(variant) ? target_machine(variant->architecture) : NULL))
+    bool large_parameter = sizeof(struct ptx_launch) + kernel->argument_bytes > MOST_PARAMETER_BYTES;
+    if (unit_begin(&ptx.unit, is_valid(variant) ? target_machine(variant->architecture, large_parameter) : NULL))
         compile(&ptx, result);
     return unit_end(&ptx.unit);
 }

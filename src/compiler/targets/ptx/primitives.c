@@ -39,8 +39,22 @@ static void lower_lane_exchange(struct unit *unit, LLVMValueRef call, bool unifo
     replace_instruction(call, result);
 }
 
-void lower_lane_exchanges(struct unit *unit)
+/* Work-group functions use warps too, so this goes by no size in the kernel's description. */
+static void lower_lane_queries(struct unit *unit)
 {
+    struct list lanes = primitive_calls(unit, PRIMITIVE_SUB_GROUP_LANE),
+                sizes = primitive_calls(unit, PRIMITIVE_SUB_GROUP_SIZE);
+    FOR_LIST (LLVMValueRef, call, lanes) {
+        position_before(unit, call);
+        replace_instruction(call, call_intrinsic(unit, "llvm.nvvm.read.ptx.sreg.laneid", unit->i32, NULL));
+    }
+    FOR_LIST (LLVMValueRef, call, sizes)
+        replace_instruction(call, integer(unit->i32, PTX_SUB_GROUP_SIZE));
+}
+
+void lower_sub_groups(struct unit *unit)
+{
+    lower_lane_queries(unit);
     struct list uniform = {0};
     FOR_FUNCTIONS (function, unit)
         for (unsigned i = 0; i < COUNT_OF(uniform_built_ins); i++) {
@@ -175,8 +189,6 @@ static LLVMValueRef build_lowered(struct ptx_unit *ptx, LLVMValueRef call)
         return load_launch_field(unit, type, offsetof(struct ptx_launch, program_variables));
     case PRIMITIVE_PRINTF_BUFFER:
         return load_launch_field(unit, type, offsetof(struct ptx_launch, printf_buffer));
-    case PRIMITIVE_SUB_GROUP_LANE:
-        return call_intrinsic(unit, "llvm.nvvm.read.ptx.sreg.laneid", type, NULL);
     case PRIMITIVE_ADDRESS_SPACE:
         return build_address_space(unit, LLVMGetOperand(call, 0));
     case PRIMITIVE_RSQRT_ESTIMATE:

@@ -26,8 +26,8 @@ void relax_functions(struct unit *unit);
 /* Fixes the result of each operation, as `fix_arithmetic` does for CPUs. */
 void fix_ptx_arithmetic(struct unit *unit);
 void move_address_spaces(struct unit *unit);
-/* Lowers ballots and shuffles, while it is still known which built-in each belongs to. */
-void lower_lane_exchanges(struct unit *unit);
+/* This comes early, while it is still known which built-in each ballot and shuffle belongs to. */
+void lower_sub_groups(struct unit *unit);
 /* Inlines, and on the way sends the filtered reads of images to the texture units where the variant allows it. */
 void inline_with_textures(struct ptx_unit *ptx);
 /* Fills in what the code says about the kernel's use of groups and arguments. */
@@ -46,6 +46,8 @@ void finish_atomics(struct unit *unit);
 /* Keeps a null pointer null when it is cast between local and generic. */
 void guard_null_casts(struct unit *unit);
 void convert_bytes_by_addition(struct unit *unit);
+/* Appends the module's text, which this overwrites, and a NUL. */
+void append_mended_text(struct bytes *out, char *text);
 
 /* What they share. */
 
