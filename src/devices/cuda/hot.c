@@ -19,34 +19,6 @@ static struct cuda_kernel *kernel_of(const struct command *command)
     return ((const struct kernel_version *)command->launch.code)->kernel;
 }
 
-static bool may_overlap(const struct access *a, const struct access *b)
-{
-    size_t a_start = 0, b_start = 0;
-    cl_mem a_root = memory_root(a->memory, &a_start), b_root = memory_root(b->memory, &b_start);
-    if (a_root != b_root)
-        return a_root->is_shared && b_root->is_shared;
-    return a_start < b_start + b->memory->size && b_start < a_start + a->memory->size;
-}
-
-static bool is_aligned(cl_mem memory)
-{
-    size_t origin = 0;
-    cl_mem root = memory_root(memory, &origin);
-    return ((root->is_shared ? (uintptr_t)root->host : 0) + origin) % KERNEL_ALIGNMENT == 0;
-}
-
-static void describe_memory(const struct command *command, struct ptx_variant *variant)
-{
-    const struct access *accesses = command->accesses;
-    variant->small = variant->distinct = !command->launch.has_raw_pointers;
-    for (size_t i = 0; i < command->access_count; i++) {
-        variant->small &= is_aligned(accesses[i].memory);
-        for (size_t k = 0; k < i; k++)
-            if ((accesses[i].mode | accesses[k].mode) & ACCESS_WRITE && may_overlap(&accesses[i], &accesses[k]))
-                variant->distinct = false;
-    }
-}
-
 /* WEFT_HOT=now is for tests, whose launches are small. */
 static uint32_t group_multiple(const struct cuda_program *program, const struct kernel_launch *geometry)
 {
@@ -70,7 +42,6 @@ static void describe_groups(const struct cuda_program *program, const struct ker
             return;
     for (int i = 0; i < 3; i++)
         variant->local_size[i] = (uint32_t)geometry->local_size[i];
-    variant->plain = cuda_is_plain(program->card, geometry);
     variant->group_multiple = variant->plain ? group_multiple(program, geometry) : 0;
 }
 
@@ -80,11 +51,12 @@ static uint64_t steady_arguments(const struct command *command)
     const struct kernel_version *first = command->launch.code;
     struct cuda_kernel *kernel = first->kernel;
     uint64_t watched = first->code.decisive_arguments & ~kernel->changed_arguments;
-    for (uint32_t i = 0; i < WATCHED_ARGUMENTS && i < kernel->info->argument_count; i++) {
+    if (kernel->info->argument_count < WATCHED_ARGUMENTS)
+        watched &= ((uint64_t)1 << kernel->info->argument_count) - 1;
+    for (uint64_t left = watched; left; left &= left - 1) {
+        int i = __builtin_ctzll(left);
         const struct argument_info *argument = &kernel->info->arguments[i];
         uint64_t value = 0;
-        if (!(watched >> i & 1))
-            continue;
         memcpy(&value, command->payload + argument->offset, min_u64(argument->size, sizeof value));
         if (argument->size > sizeof value || (kernel->has_values && kernel->values[i] != value))
             kernel->changed_arguments |= (uint64_t)1 << i;
@@ -97,21 +69,13 @@ static uint64_t steady_arguments(const struct command *command)
 /* Needs the kernel's lock. */
 static struct ptx_variant hot_variant(const struct command *command)
 {
-    const struct kernel_version *first = command->launch.code;
-    const struct cuda_kernel *kernel = first->kernel;
-    struct ptx_variant variant = cuda_general_variant(kernel);
-    variant.texture_arguments = first->variant.texture_arguments;
-    describe_memory(command, &variant);
+    const struct cuda_kernel *kernel = kernel_of(command);
+    struct ptx_variant variant = cuda_first_variant(kernel, command);
     describe_groups(kernel->program, &command->launch.geometry, &variant);
-    uint64_t steady = steady_arguments(command);
-    for (uint32_t i = 0; i < kernel->info->argument_count; i++) {
-        const struct argument_info *argument = &kernel->info->arguments[i];
-        if (argument->kind == ARGUMENT_IMAGE) {
-            cuda_add_known_words(&variant, command->payload, argument->offset + offsetof(struct kernel_image, layout),
-                                 sizeof(struct texel_layout));
-        } else if (argument->kind == ARGUMENT_SAMPLER || (i < WATCHED_ARGUMENTS && steady >> i & 1)) {
+    for (uint64_t left = steady_arguments(command); left; left &= left - 1) {
+        const struct argument_info *argument = &kernel->info->arguments[__builtin_ctzll(left)];
+        if (argument->kind == ARGUMENT_VALUE)
             cuda_add_known_words(&variant, command->payload, argument->offset, argument->size);
-        }
     }
     return variant;
 }

@@ -12,6 +12,13 @@ static uint64_t shared_bytes(const struct kernel_version *version, const struct 
     return version->code.shared_bytes + command->launch.geometry.local_argument_bytes;
 }
 
+static cl_int get_first_version(struct cuda_kernel *kernel, const struct command *command,
+                                struct kernel_version **version)
+{
+    struct ptx_variant variant = cuda_first_variant(kernel, command);
+    return cuda_get_version(kernel, &variant, version);
+}
+
 cl_int cuda_prepare_launch(cl_device_id device, void *loaded_kernel, struct command *command)
 {
     const struct card *card = device->state;
@@ -22,9 +29,9 @@ cl_int cuda_prepare_launch(cl_device_id device, void *loaded_kernel, struct comm
     REQUIRE(command->payload_bytes <= sizeof card->parameters - sizeof(struct ptx_launch), CL_OUT_OF_RESOURCES,
             "the %zu bytes of arguments of kernel %s are too many for CUDA", command->payload_bytes, name);
     struct kernel_version *version = NULL;
-    TRY(cuda_first_version(kernel, command, &version));
+    TRY(get_first_version(kernel, command, &version));
     if (version->code.ignores_groups && !kernel->info->required_local_size[0] && cuda_regroup(card, geometry))
-        TRY(cuda_first_version(kernel, command, &version));
+        TRY(get_first_version(kernel, command, &version));
     uint64_t limit = card_attribute(card, CU_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     REQUIRE(shared_bytes(version, command) <= limit, CL_OUT_OF_RESOURCES,
             "with padding, kernel %s needs %" PRIu64 " bytes of local memory, but the card has %" PRIu64, name,

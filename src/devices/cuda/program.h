@@ -64,7 +64,8 @@ struct ptx_variant cuda_general_variant(const struct cuda_kernel *kernel);
 void cuda_add_known_words(struct ptx_variant *variant, const char *block, size_t offset, size_t size);
 /* A version that is not hot, and assumes no more than the variant promises. It is made if there is none. */
 cl_int cuda_get_version(struct cuda_kernel *kernel, const struct ptx_variant *variant, struct kernel_version **version);
-cl_int cuda_first_version(struct cuda_kernel *kernel, const struct command *command, struct kernel_version **version);
+/* What a launch promises that seldom changes from one to the next. */
+struct ptx_variant cuda_first_variant(const struct cuda_kernel *kernel, const struct command *command);
 
 /* geometry.c */
 void cuda_choose_local_size(cl_device_id device, void *loaded_kernel, struct kernel_launch *geometry);

@@ -25,26 +25,58 @@ static bool may_be_texture(const struct card *card, const struct command *comman
     return false;
 }
 
-/* The texture units filter with fewer bits than the built-ins do. So that results do not change when a kernel gets hot,
- * already its first version uses them, for which it has to know its samplers. */
-static void describe_textures(const struct cuda_kernel *kernel, const struct command *command,
-                              struct ptx_variant *variant)
+static bool may_overlap(const struct access *a, const struct access *b)
 {
-    const struct argument_info *arguments = kernel->info->arguments;
-    uint32_t count = kernel->info->argument_count;
-    for (uint32_t i = 0; i < count && i < 8 * sizeof variant->texture_arguments; i++)
-        if (arguments[i].kind == ARGUMENT_IMAGE && may_be_texture(kernel->program->card, command, &arguments[i]))
+    size_t a_start = 0, b_start = 0;
+    cl_mem a_root = memory_root(a->memory, &a_start), b_root = memory_root(b->memory, &b_start);
+    if (a_root != b_root)
+        return a_root->is_shared && b_root->is_shared;
+    return a_start < b_start + b->memory->size && b_start < a_start + a->memory->size;
+}
+
+static bool is_aligned(cl_mem memory)
+{
+    size_t origin = 0;
+    cl_mem root = memory_root(memory, &origin);
+    return ((root->is_shared ? (uintptr_t)root->host : 0) + origin) % KERNEL_ALIGNMENT == 0;
+}
+
+static void describe_memory(const struct command *command, struct ptx_variant *variant)
+{
+    const struct access *accesses = command->accesses;
+    variant->small = variant->distinct = !command->launch.has_raw_pointers;
+    for (size_t i = 0; i < command->access_count; i++) {
+        variant->small &= is_aligned(accesses[i].memory);
+        for (size_t k = 0; k < i; k++)
+            if ((accesses[i].mode | accesses[k].mode) & ACCESS_WRITE && may_overlap(&accesses[i], &accesses[k]))
+                variant->distinct = false;
+    }
+}
+
+/* The texture units filter with fewer bits than the built-ins do. So that results do not change when a kernel gets hot,
+ * already its first version uses them. Code for one format and sampler is also much shorter than for all. */
+static void describe_images(const struct cuda_kernel *kernel, const struct command *command,
+                            struct ptx_variant *variant)
+{
+    for (uint32_t i = 0; i < kernel->info->argument_count; i++) {
+        const struct argument_info *argument = &kernel->info->arguments[i];
+        if (argument->kind == ARGUMENT_SAMPLER)
+            cuda_add_known_words(variant, command->payload, argument->offset, argument->size);
+        if (argument->kind != ARGUMENT_IMAGE)
+            continue;
+        cuda_add_known_words(variant, command->payload, argument->offset + offsetof(struct kernel_image, layout),
+                             sizeof(struct texel_layout));
+        if (i < 8 * sizeof variant->texture_arguments && may_be_texture(kernel->program->card, command, argument))
             variant->texture_arguments |= 1U << i;
-    for (uint32_t i = 0; i < count && variant->texture_arguments; i++)
-        if (arguments[i].kind == ARGUMENT_SAMPLER)
-            cuda_add_known_words(variant, command->payload, arguments[i].offset, arguments[i].size);
+    }
 }
 
 static bool serves(const struct ptx_variant *variant, const struct ptx_variant *wanted)
 {
     if (!variant->max_group_size)
         return true;
-    return variant->plain <= wanted->plain && variant->max_group_size >= wanted->max_group_size &&
+    return variant->plain <= wanted->plain && variant->small <= wanted->small &&
+           variant->distinct <= wanted->distinct && variant->max_group_size >= wanted->max_group_size &&
            variant->texture_arguments == wanted->texture_arguments &&
            memcmp(variant->known, wanted->known, wanted->known_count * sizeof *wanted->known) == 0;
 }
@@ -84,13 +116,14 @@ cl_int cuda_get_version(struct cuda_kernel *kernel, const struct ptx_variant *va
     return code;
 }
 
-cl_int cuda_first_version(struct cuda_kernel *kernel, const struct command *command, struct kernel_version **version)
+struct ptx_variant cuda_first_variant(const struct cuda_kernel *kernel, const struct command *command)
 {
     const struct kernel_launch *geometry = &command->launch.geometry;
     struct ptx_variant variant = cuda_general_variant(kernel);
     variant.plain = cuda_is_plain(kernel->program->card, geometry);
     for (variant.max_group_size = LEAST_GROUP_LIMIT; variant.max_group_size < group_items(geometry);)
         variant.max_group_size *= 2;
-    describe_textures(kernel, command, &variant);
-    return cuda_get_version(kernel, &variant, version);
+    describe_memory(command, &variant);
+    describe_images(kernel, command, &variant);
+    return variant;
 }
