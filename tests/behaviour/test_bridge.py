@@ -362,6 +362,20 @@ def test_const_pointer_is_sent_once_unless_the_kernel_casts_it_away(in_child):
     in_child(check_constant_pointers)
 
 
+def check_host_pointer():
+    (queue,) = open_queues(f"bridge:{POCL}")
+    kernel = cl.Program(queue.context, "kernel void k(global int *a) { a[1] = 2 * a[0]; }").build().k
+    host = misaligned(64, 0)
+    buffer = cl.Buffer(queue.context, FLAGS.USE_HOST_PTR, hostbuf=host)
+    for host[0] in (3, 5):
+        kernel(queue, (1,), (1,), buffer).wait()
+        assert host[1] == 2 * host[0]
+
+
+def test_bridged_cpu_works_in_the_applications_memory(in_child):
+    in_child(check_host_pointer)
+
+
 def check_compile_and_link():
     queues = open_queues(f"bridge:{POCL},cpu")
     context = queues[0].context

@@ -4,7 +4,7 @@
 
 #include "core/backend.h"
 
-enum { MAX_STREAMS = 8, SAMPLER_KINDS = 2 * 5 * 2 };
+enum { MAX_STREAMS = 8, HOST_ALIGNMENT = 64, SAMPLER_KINDS = 2 * 5 * 2 };
 
 /* A queue of the vendor's, in order, and the thread that fills it and waits for it. */
 struct stream {

@@ -30,17 +30,24 @@ static cl_mem create_image(const struct driver *driver, cl_mem memory, cl_mem pa
     return NULL;
 }
 
+/* Programs take it that a CPU works in their own memory, and leave out the reads and writes that would be due. */
+static bool stays_in_place(cl_device_id device, cl_mem memory)
+{
+    return memory->is_shared || (device->description.type & CL_DEVICE_TYPE_CPU && memory->flags & CL_MEM_USE_HOST_PTR &&
+                                 (uintptr_t)memory->host % HOST_ALIGNMENT == 0);
+}
+
 static cl_int allocate(cl_device_id device, cl_mem memory, void **allocation)
 {
     struct bridge *bridge = device->state;
     const struct driver *driver = &bridge->driver;
     cl_int code = CL_SUCCESS;
+    void *host = stays_in_place(device, memory) ? memory->host : NULL;
     if (memory->type != CL_MEM_OBJECT_BUFFER)
         *allocation = create_image(driver, memory, NULL, &code);
     else
-        *allocation = driver->call->clCreateBuffer(driver->context,
-                                                   CL_MEM_READ_WRITE | (memory->is_shared ? CL_MEM_USE_HOST_PTR : 0),
-                                                   memory->size, memory->is_shared ? memory->host : NULL, &code);
+        *allocation = driver->call->clCreateBuffer(
+            driver->context, CL_MEM_READ_WRITE | (host ? CL_MEM_USE_HOST_PTR : 0), memory->size, host, &code);
     /* Drivers say in either way that they are full, and the core may yet make room. */
     if (code == CL_OUT_OF_RESOURCES || code == CL_MEM_OBJECT_ALLOCATION_FAILURE)
         return CL_MEM_OBJECT_ALLOCATION_FAILURE;

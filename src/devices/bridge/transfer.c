@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { HOST_ALIGNMENT = 64, LONG_ROW_BYTES = 16 << 10 };
+enum { LONG_ROW_BYTES = 16 << 10 };
 
 struct copy {
     struct place to, from;
