@@ -48,6 +48,7 @@ struct reading {
     struct recording *recording;
     char setting[PATH_MAX];
     DIR *folder;
+    int folder_file;
     struct list sources;
     uint64_t began;
 };
@@ -258,7 +259,7 @@ static void close_source(const struct reading *reading, struct source *source)
 static bool adopt(struct reading *reading, const char *name)
 {
     struct stat status;
-    int file = openat(dirfd(reading->folder), name, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int file = openat(reading->folder_file, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     bool has_size = file >= 0 && fstat(file, &status) == 0 && status.st_size == sizeof(struct trace_ring);
     struct trace_ring *ring =
         has_size ? mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
@@ -288,7 +289,7 @@ static void read_all(struct reading *reading, bool is_last_time)
         bool is_adopted = adopt(reading, entry->d_name);
         reading->recording->lost_processes += is_last_time && !is_adopted;
         if (is_adopted || is_last_time)
-            unlinkat(dirfd(reading->folder), entry->d_name, 0);
+            unlinkat(reading->folder_file, entry->d_name, 0);
     }
     for (struct list *link = reading->sources.next, *next; link != &reading->sources; link = next) {
         next = link->next;
@@ -315,7 +316,7 @@ static bool make_folder(struct reading *reading)
         if (mkdtemp(path) && !(reading->folder = opendir(path)))
             rmdir(path);
     }
-    return reading->folder;
+    return reading->folder && (reading->folder_file = dirfd(reading->folder)) >= 0;
 }
 
 int recording_run(struct recording *recording, struct child *child)

@@ -84,7 +84,7 @@ static void print_title(const struct report *report, FILE *stream)
 {
     (void)fprintf(stream, "\n%s", style_on(stream, STYLE_BOLD));
     char *const *word = report->child->arguments;
-    for (int used = print_safely(stream, *word); *++word && used + text_columns(*word) < COMMAND_COLUMNS;) {
+    for (int used = print_safely(stream, *word++); *word && used + text_columns(*word) < COMMAND_COLUMNS; word++) {
         (void)fputc(' ', stream);
         used += 1 + print_safely(stream, *word);
     }
