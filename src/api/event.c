@@ -92,8 +92,8 @@ cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info param_name, siz
     TRY(check_handle(event, OBJECT_EVENT));
     if (param_name < CL_PROFILING_COMMAND_QUEUED || param_name > CL_PROFILING_COMMAND_COMPLETE)
         return UNKNOWN_QUERY(param_name);
-    bool is_only_traced = event->trace_id && !(event->queue->flags & CL_QUEUE_PROFILING_ENABLE);
-    REQUIRE(event->profiled && !is_only_traced, CL_PROFILING_INFO_NOT_AVAILABLE,
+    /* Weft also times commands for its own ends. */
+    REQUIRE(event->profiled && event->queue->flags & CL_QUEUE_PROFILING_ENABLE, CL_PROFILING_INFO_NOT_AVAILABLE,
             "the event is not of a queue with profiling");
     REQUIRE(event->status == CL_COMPLETE, CL_PROFILING_INFO_NOT_AVAILABLE, "the command has not completed");
     /* No command has children, so each is complete when it ends. */

@@ -7,6 +7,7 @@
 #define COMMANDS(X) \
     X(devices) \
     X(profile) \
+    X(place) \
     X(explain) \
     X(keygen) X(serve) \
     X(status) \

@@ -77,7 +77,7 @@ struct backend {
     void (*help)(cl_device_id device, struct command *command);
 };
 
-/* Ends with NULL. Without WEFT_DEVICES, each is asked in this order. */
+/* Ends with NULL. */
 extern const struct backend *const backends[];
 
 /* Returns a device whose description and state the caller fills in, or NULL. */

@@ -79,10 +79,6 @@ static unsigned mode_of(const struct command *command, const struct access *acce
     /* Its map failed, so the application has written nothing, and the host's bytes may be old. */
     if (command->event.type == CL_COMMAND_UNMAP_MEM_OBJECT && mode && !root->open_maps)
         return mode | ACCESS_READ;
-    /* Nothing is proven about a foreign kernel, so the application's word has to do. */
-    if (command->kind == COMMAND_KERNEL && command->device->backend->foreign &&
-        access->memory->flags & CL_MEM_READ_ONLY)
-        return ACCESS_READ;
     return mode;
 }
 
@@ -156,10 +152,11 @@ static bool device_takes(const struct command *command, unsigned domain)
         return place_is_image_object(&to) ? copies_image_object(&to, &from, box) : copies_image_object(&from, &to, box);
     if (place_is_packed(&to, box) && place_is_packed(&from, box))
         return true;
-    /* OpenCL refuses different pitches within one buffer, which views of it may have. */
-    bool pitches_suit =
-        to.memory != from.memory || (to.row_pitch == from.row_pitch && to.slice_pitch == from.slice_pitch);
-    return abilities & DOMAIN_BOXES && pitches_suit;
+    /* Between views of one buffer, a driver would see pitches that OpenCL refuses within one, or rows that wrap, which
+     * some take for an overlap. */
+    bool suits_driver = to.memory != from.memory || !command->device->backend->foreign ||
+                        (!command->transfer.to.memory->parent && !command->transfer.from.memory->parent);
+    return abilities & DOMAIN_BOXES && suits_driver;
 }
 
 static bool is_better_on_host(const struct command *command, unsigned domain)

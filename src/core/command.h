@@ -56,6 +56,7 @@ struct launch {
     struct kernel_launch geometry;
     bool local_size_is_open; /* the application left it to the device */
     bool has_raw_pointers;   /* it may reach memory that its accesses do not name */
+    uint16_t stage;          /* see auto.h */
     void *code;              /* the back end's: the version of the kernel that this launch runs */
 };
 
@@ -94,6 +95,7 @@ struct command {
     bool precedes_all;   /* all later commands of its queue wait for it */
     bool is_watched;     /* somebody has an event that would show its failure */
     bool is_hidden;      /* a transfer that the core has added; it is not among its queue's commands */
+    bool is_measured;    /* the learner of an `auto` device wants its times */
     cl_event timed_from; /* retained; if set, its times up to TIME_STARTED are reported as this command's */
 
     /* Under the context's graph_lock. */

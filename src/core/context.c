@@ -1,7 +1,7 @@
 /* See context.h. */
 #include "core/context.h"
 
-#include "core/backend.h"
+#include "core/auto.h"
 #include "core/coherence.h"
 #include "core/gl/sharing.h"
 #include "core/shared_memory.h"
@@ -16,6 +16,7 @@ static void destroy_context(void *object)
     cl_context context = object;
     gl_sharing_close(context->gl);
     shared_free_all(context);
+    learner_destroy(context->learner);
     coherence_destroy(context->coherence);
     host_heap_destroy(&context->heap);
     for (cl_uint i = 0; i < context->device_count; i++)
@@ -28,17 +29,39 @@ static void destroy_context(void *object)
     free(context);
 }
 
+bool context_has_worker(cl_context context, cl_device_id device)
+{
+    for (cl_uint i = 0; i < context->worker_count; i++)
+        if (context->workers[i] == device)
+            return true;
+    return false;
+}
+
+static cl_int add_worker(cl_context context, cl_device_id device)
+{
+    if (context_has_worker(context, device))
+        return CL_SUCCESS;
+    REQUIRE(!device_is_lost(device), CL_DEVICE_NOT_AVAILABLE, "%s is lost", device->description.name);
+    if (device->backend->open)
+        TRY(device->backend->open(device));
+    context->workers[context->worker_count++] = device;
+    return CL_SUCCESS;
+}
+
 static cl_int open_devices(cl_context context)
 {
-    context->workers = duplicate_bytes(context->devices, context->device_count * sizeof *context->devices);
-    if (!context->workers)
+    size_t most = context->device_count;
+    for (cl_uint i = 0; i < context->device_count; i++)
+        most += context->devices[i]->member_count;
+    if (!(context->workers = calloc(most, sizeof *context->workers)))
         return OUT_OF_MEMORY();
-    context->worker_count = context->device_count;
-    for (cl_uint i = 0; i < context->worker_count; i++) {
-        cl_device_id device = context->workers[i];
-        REQUIRE(!device_is_lost(device), CL_DEVICE_NOT_AVAILABLE, "%s is lost", device->description.name);
-        if (device->backend->open)
-            TRY(device->backend->open(device));
+    for (cl_uint i = 0; i < context->device_count; i++) {
+        cl_device_id device = context->devices[i];
+        if (!device_is_auto(device))
+            TRY(add_worker(context, device));
+        /* It does without the members that fail. */
+        for (unsigned member = 0; member < device->member_count; member++)
+            add_worker(context, device->members[member]);
     }
     return coherence_create(context);
 }

@@ -22,7 +22,8 @@ struct _cl_context {
 
     /* Guards the command graph: the fields of queues, events and commands that say so. */
     pthread_mutex_t graph_lock;
-    struct list queues; /* not retained */
+    _Atomic(struct learner *) learner; /* see auto.h; made at first need */
+    struct list queues;                /* not retained */
     uint64_t enqueued_count;
     uint64_t batched_count; /* of the commands given to devices that have `flush` */
 
@@ -38,6 +39,7 @@ cl_int context_create(const cl_device_id *devices, cl_uint device_count, const c
                       size_t property_bytes, cl_context *result);
 /* Has every device send off what it has batched. */
 void context_flush(cl_context context);
+bool context_has_worker(cl_context context, cl_device_id device);
 bool context_has_device(cl_context context, cl_device_id device);
 /* The largest memory object that any of its devices takes. */
 cl_ulong context_max_allocation(cl_context context);

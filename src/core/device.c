@@ -1,9 +1,11 @@
 /* Finds the devices that WEFT_DEVICES names, and makes sub-devices. */
-#include "core/backend.h"
+#include "core/auto.h"
 #include "formats/answers.h"
+#include "formats/plan.h"
 #include "util/log.h"
 #include "util/settings.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,8 +14,8 @@ enum { MAX_DEVICES = 256, OBJECT_TYPE_ROOM = 16 };
 struct _cl_platform_id weft_platform;
 
 /* Constant once discovery is over. */
-static cl_device_id root_devices[MAX_DEVICES];
-static cl_uint root_device_count;
+static cl_device_id root_devices[MAX_DEVICES], listed_devices[MAX_DEVICES];
+static cl_uint root_device_count, listed_device_count;
 
 cl_device_id platform_add_device(const struct backend *backend)
 {
@@ -26,13 +28,55 @@ cl_device_id platform_add_device(const struct backend *backend)
     return device;
 }
 
-static bool discover_entry(const char *entry)
+static bool try_entry(const char *entry)
 {
     size_t length = strcspn(entry, ":");
     for (const struct backend *const *backend = backends; *backend; backend++)
-        if (strlen((*backend)->name) == length && memcmp((*backend)->name, entry, length) == 0)
+        if (span_equal(string_span((*backend)->name), (struct span){entry, length}))
             return (*backend)->discover(entry[length] ? entry + length + 1 : NULL);
     return false;
+}
+
+static void discover_entry(const char *entry)
+{
+    if (!try_entry(entry))
+        log_message(LOG_ALWAYS, "ignoring \"%s\" in WEFT_DEVICES: there is no such device", entry);
+}
+
+static void discover_defaults(void)
+{
+    try_entry("cuda");
+    try_entry("cpu");
+}
+
+/* Gives it the devices from `first` on, and a CPU if there is none among them. Those from `first_hidden` on are for it
+ * alone. */
+static void complete_auto(cl_device_id device, cl_uint first, cl_uint first_hidden)
+{
+    bool has_cpu = false;
+    for (cl_uint i = first; i < root_device_count; i++)
+        has_cpu |= !root_devices[i]->domain && root_devices[i]->backend != &auto_backend;
+    if (!has_cpu)
+        discover_entry("cpu");
+    for (cl_uint i = first_hidden; i < root_device_count; i++)
+        root_devices[i]->is_hidden = true;
+    device->is_hidden = !auto_adopt(device, root_devices + first, root_devices + root_device_count);
+}
+
+/* The members follow one another with '+', which a path may also hold. */
+static void discover_auto_of(char *members)
+{
+    cl_device_id device = platform_add_device(&auto_backend);
+    cl_uint first = root_device_count;
+    for (char *entry = members, *end; device && entry; entry = end ? end + 1 : NULL) {
+        for (end = strchr(entry, '+'); end && !device_kind_at(end + 1);)
+            end = strchr(end + 1, '+');
+        if (end)
+            *end = 0;
+        discover_entry(entry);
+    }
+    if (device)
+        complete_auto(device, first, first);
 }
 
 static char *trim_spaces(char *text)
@@ -43,29 +87,66 @@ static char *trim_spaces(char *text)
     return text;
 }
 
+/* A plain `auto` takes the list's other devices, or else the default ones. */
+static void discover_list(char *rest)
+{
+    cl_device_id plain_auto = NULL;
+    bool has_others = false;
+    while (rest) {
+        char *entry = trim_spaces(strsep(&rest, ","));
+        if (strcmp(entry, "auto") == 0) {
+            plain_auto = plain_auto ? plain_auto : platform_add_device(&auto_backend);
+        } else if (*entry) {
+            has_others = true;
+            if (strncmp(entry, "auto:", strlen("auto:")) == 0)
+                discover_auto_of(entry + strlen("auto:"));
+            else
+                discover_entry(entry);
+        }
+    }
+    cl_uint named_count = root_device_count;
+    if (plain_auto && !has_others)
+        discover_defaults();
+    if (plain_auto)
+        complete_auto(plain_auto, 0, named_count);
+}
+
 static void discover(void)
 {
     const char *setting = setting_text(SETTING_DEVICES);
-    if (!setting) {
-        for (const struct backend *const *backend = backends; *backend; backend++)
-            (*backend)->discover(NULL);
-        return;
+    if (setting || setting_text(SETTING_PLAN)) {
+        char *list = strdup(setting ? setting : "auto");
+        discover_list(list);
+        free(list);
+    } else {
+        discover_defaults();
     }
-    char *list = strdup(setting);
-    for (char *rest = list; rest;) {
-        const char *entry = trim_spaces(strsep(&rest, ","));
-        if (*entry && !discover_entry(entry))
-            log_message(LOG_ALWAYS, "ignoring \"%s\" in WEFT_DEVICES: there is no such device", entry);
+    bool has_auto = false;
+    for (cl_uint i = 0; i < root_device_count; i++) {
+        has_auto |= device_is_auto(root_devices[i]);
+        if (!root_devices[i]->is_hidden)
+            listed_devices[listed_device_count++] = root_devices[i];
     }
-    free(list);
+    if (!has_auto && setting_text(SETTING_PLAN))
+        log_message(LOG_ALWAYS, "ignoring WEFT_PLAN: only the auto device follows it, and WEFT_DEVICES has none");
 }
 
 cl_uint platform_devices(const cl_device_id **devices)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, discover);
-    *devices = root_devices;
-    return root_device_count;
+    *devices = listed_devices;
+    return listed_device_count;
+}
+
+void device_label(cl_device_id device, char label[DEVICE_LABEL_BYTES])
+{
+    cl_uint alike = 0, position = 0;
+    for (cl_uint i = 0; i < root_device_count; i++) {
+        position = root_devices[i] == device ? alike : position;
+        alike += root_devices[i]->backend == device->backend;
+    }
+    (void)snprintf(label, DEVICE_LABEL_BYTES, alike > 1 ? "%s:%u" : "%s", device->backend->name, position);
 }
 
 /* The threads and locks behind inherited objects are gone or in an unknown state, so only the roots stay valid. */

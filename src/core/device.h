@@ -54,6 +54,9 @@ struct _cl_device_id {
     void *state;           /* the back end's */
     struct domain *domain; /* NULL if it works in the host's memory; see domain.h */
     struct device_description description;
+    cl_device_id *members; /* NULL but for an `auto` device; see auto.h */
+    unsigned member_count;
+    bool is_hidden;      /* only an `auto` device uses it */
     cl_device_id parent; /* NULL but for a sub-device */
     cl_device_partition_property *partition;
     size_t partition_bytes;
@@ -71,6 +74,17 @@ void platform_set_dispatch_data(void *dispatch_data);
 
 /* The devices that WEFT_DEVICES names, found at the first call. */
 cl_uint platform_devices(const cl_device_id **devices);
+
+static inline bool device_is_auto(cl_device_id device)
+{
+    return device->members;
+}
+
+enum { DEVICE_LABEL_BYTES = 32 };
+
+/* What plans and profiles call a root device: its kind, and its number among those of that kind if there are several.
+ */
+void device_label(cl_device_id device, char label[DEVICE_LABEL_BYTES]);
 
 bool device_has(cl_device_id device, const char *capability);
 /* During discovery: fixes what clGetDeviceInfo says to a query, whether the API knows that query or not. */

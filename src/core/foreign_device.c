@@ -298,7 +298,7 @@ bool device_takes_spirv(cl_device_id device)
            *answers_text(bytes_span(&device->description.answers), CL_DEVICE_IL_VERSION);
 }
 
-bool device_takes_image(cl_device_id device, cl_mem_object_type type, cl_mem_flags flags, cl_image_format format)
+static bool takes_image(cl_device_id device, cl_mem_object_type type, cl_mem_flags flags, cl_image_format format)
 {
     if (!device->description.image_2d_size)
         return false;
@@ -312,4 +312,12 @@ bool device_takes_image(cl_device_id device, cl_mem_object_type type, cl_mem_fla
         if (memcmp(offered, &wanted, sizeof wanted) == 0)
             return true;
     return false;
+}
+
+bool device_takes_image(cl_device_id device, cl_mem_object_type type, cl_mem_flags flags, cl_image_format format)
+{
+    for (unsigned i = 0; i < device->member_count; i++)
+        if (!takes_image(device->members[i], type, flags, format))
+            return false;
+    return takes_image(device, type, flags, format);
 }

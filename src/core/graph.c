@@ -2,7 +2,7 @@
  * failure. Everything that can cascade goes through a work list, never through recursion. */
 #include "core/graph.h"
 
-#include "core/backend.h"
+#include "core/auto.h"
 #include "core/coherence.h"
 #include "core/trace.h"
 #include "util/thread.h"
@@ -179,6 +179,7 @@ void graph_adopt(struct command *move, const struct command *cause)
     move->event.queue = object_retain(cause->event.queue);
     /* Its failure shows in the commands that needed it. */
     move->is_hidden = true;
+    move->is_measured = move->event.profiled = move->event.context->learner != NULL;
     list_init(&move->queue_link);
 }
 
@@ -284,6 +285,8 @@ static void finish(struct command *command, cl_int status, bool on_the_spot, str
     if (command->tracking)
         coherence_resume_starved(context, ready);
     end_event(&command->event, status, ready);
+    if (command->is_measured)
+        learner_note_times(command, status);
     if (on_the_spot && !context->coherence && queue_is_in_order(queue) && queue->barrier && !list_is_empty(ready))
         atomic_store_explicit(&queue->is_draining, true, memory_order_relaxed);
     bool has_batched = context->batched_count != batched_count;
@@ -394,6 +397,8 @@ static bool add_command(cl_command_queue queue, struct command *command, struct 
     command->event.queue = object_retain(queue);
     if (command->kind == COMMAND_CALLBACK || command->kind == COMMAND_INTERNAL || command->kind == COMMAND_DEFERRED)
         command->device = NULL;
+    else if (device_is_auto(queue->device))
+        auto_assign(command);
     else
         command->device = queue->device;
     if (!add_edges(queue, command, waits))

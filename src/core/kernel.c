@@ -1,6 +1,5 @@
 /* Kernel objects, and turning one with its arguments into a command. */
-#include "core/backend.h"
-#include "core/program.h"
+#include "core/auto.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -31,7 +30,7 @@ static bool same_argument(const struct argument_info *a, const struct argument_i
     return a->kind == b->kind && (a->kind != ARGUMENT_VALUE || !a->size || !b->size || a->size == b->size);
 }
 
-static bool same_arguments(const struct kernel_info *a, const struct kernel_info *b)
+bool kernel_has_same_arguments(const struct kernel_info *a, const struct kernel_info *b)
 {
     if (a->argument_count != b->argument_count)
         return false;
@@ -48,7 +47,7 @@ static cl_int bind_device(cl_kernel kernel, cl_device_id device, struct kernel_o
         return CL_SUCCESS;
     const struct program_info *program = executable_info(executable);
     const struct kernel_info *info = program_info_find(program, kernel->info->name);
-    REQUIRE(info && same_arguments(kernel->info, info), CL_INVALID_KERNEL_DEFINITION,
+    REQUIRE(info && kernel_has_same_arguments(kernel->info, info), CL_INVALID_KERNEL_DEFINITION,
             "kernel %s is not the same on all devices", kernel->info->name);
     void *loaded = NULL;
     TRY(program_loaded(kernel->program, device, &loaded));
@@ -211,7 +210,14 @@ static cl_int check_images(cl_kernel kernel, cl_device_id device)
 cl_int kernel_make_command(cl_kernel kernel, cl_device_id device, const struct kernel_launch *geometry,
                            struct command **result)
 {
-    const struct kernel_on_device *bound = kernel_on(kernel, device);
+    return device_is_auto(device)
+               ? auto_make_launch(kernel, device, geometry, result)
+               : kernel_make_bound_command(kernel, device, kernel_on(kernel, device), geometry, result);
+}
+
+cl_int kernel_make_bound_command(cl_kernel kernel, cl_device_id device, const struct kernel_on_device *bound,
+                                 const struct kernel_launch *geometry, struct command **result)
+{
     const struct kernel_info *info = bound->info;
     uint64_t local_bytes = kernel_local_bytes(kernel, info);
     REQUIRE(local_bytes <= device->description.local_bytes, CL_OUT_OF_RESOURCES,

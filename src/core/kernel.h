@@ -46,6 +46,10 @@ uint64_t kernel_local_bytes(cl_kernel kernel, const struct kernel_info *info);
 /* A command with the present arguments. The geometry's local size is all zeros if it is open. */
 cl_int kernel_make_command(cl_kernel kernel, cl_device_id device, const struct kernel_launch *geometry,
                            struct command **result);
+/* Likewise, for a device that need not be among the context's own. */
+cl_int kernel_make_bound_command(cl_kernel kernel, cl_device_id device, const struct kernel_on_device *bound,
+                                 const struct kernel_launch *geometry, struct command **result);
 /* Its part for a foreign device: the arguments. NULL if memory is short. */
 struct command *foreign_make_launch(cl_kernel kernel, const struct kernel_info *info);
+bool kernel_has_same_arguments(const struct kernel_info *a, const struct kernel_info *b);
 size_t kernel_max_group_size(const struct kernel_info *info, cl_device_id device);

@@ -29,6 +29,11 @@ struct _cl_mem {
     uint64_t trace_id;           /* given at its first use in the trace */
     struct gl_object *gl_object; /* NULL unless it was made from one; freed with the object */
     struct residence *residence; /* see residence.h */
+
+    /* Of a root, for an `auto` device, under the context's graph_lock: the members that got the last kernel on it and
+     * the last command that writes it, and what the learner calls it. */
+    cl_device_id last_user, last_writer;
+    uint64_t flow_number;
 };
 
 /* Makes a buffer; the caller may then set `type` and `image`. Under CL_MEM_COPY_HOST_PTR it copies `size` bytes from

@@ -1,5 +1,5 @@
 /* Builds, compiles and links programs. The program's lock is free while the compiler works. */
-#include "core/backend.h"
+#include "core/auto.h"
 #include "core/compiler.h"
 #include "core/foreign_build.h"
 #include "core/trace.h"
@@ -170,6 +170,8 @@ static void produce(cl_program program, const struct program_build *build, const
                       product->log.data ? product->log.data : "");
     else if (has_text && build->device->backend->foreign)
         prove_reads(program, build->device, order, executable_info(product->executable));
+    else if (device_is_auto(build->device) && order->links)
+        auto_keep_text(program, build->device, order->options, product->executable);
     if (trace_is_on)
         trace_program(build->device, product->code == CL_SUCCESS ? product->executable : NULL, started);
 }

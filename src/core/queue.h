@@ -18,9 +18,10 @@ struct _cl_command_queue {
 
     /* Under the context's graph_lock. */
     struct list context_link;
-    struct list unfinished;  /* commands, oldest first */
-    struct command *barrier; /* the unfinished command that all new ones wait for, or NULL */
-    uint64_t last_traced;    /* the newest command's trace_id */
+    cl_device_id last_member; /* on an `auto` device: the one that got the last command */
+    struct list unfinished;   /* commands, oldest first */
+    struct command *barrier;  /* the unfinished command that all new ones wait for, or NULL */
+    uint64_t last_traced;     /* the newest command's trace_id */
 };
 
 enum { HOST_QUEUE_FLAGS = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE };

@@ -129,18 +129,6 @@ static bool write_record(enum trace_record_type type, const void *record, size_t
     return true;
 }
 
-/* Its kind, and its number among those of that kind if there are several. */
-static void label_device(cl_device_id device, char *label, size_t size)
-{
-    const cl_device_id *devices;
-    cl_uint count = platform_devices(&devices), alike = 0, position = 0;
-    for (cl_uint i = 0; i < count; i++) {
-        position = devices[i] == device ? alike : position;
-        alike += devices[i]->backend == device->backend;
-    }
-    (void)snprintf(label, size, alike > 1 ? "%s:%u" : "%s", device->backend->name, position);
-}
-
 static uint32_t number_device(cl_device_id device)
 {
     if (!device)
@@ -151,7 +139,7 @@ static uint32_t number_device(cl_device_id device)
         record.number++;
     if (record.number < recorder.device_count || record.number == TRACE_MAX_DEVICES)
         return record.number;
-    label_device(device, record.label, sizeof record.label);
+    device_label(device, record.label);
     (void)snprintf(record.name, sizeof record.name, "%s", device->description.name);
     if (!write_record(TRACE_DEVICE, &record, sizeof record))
         return TRACE_NO_DEVICE;
@@ -257,23 +245,19 @@ void trace_command(struct command *command, struct waits waits)
     command->event.profiled = true;
 }
 
-static void label_domain(cl_context context, const struct domain *domain, char *label, size_t size)
+static void label_domain(cl_context context, const struct domain *domain, char label[DEVICE_LABEL_BYTES])
 {
-    const cl_device_id *devices;
-    (void)snprintf(label, size, domain ? "device" : "host");
-    for (cl_uint i = platform_devices(&devices); domain && i-- > 0;)
-        if (devices[i]->domain == domain)
-            label_device(devices[i], label, size);
-    for (cl_uint i = context->device_count; domain && i-- > 0;)
-        if (context->devices[i]->domain == domain)
-            label_device(device_root(context->devices[i]), label, size);
+    (void)snprintf(label, DEVICE_LABEL_BYTES, "host");
+    for (cl_uint i = context->worker_count; domain && i-- > 0;)
+        if (context->workers[i]->domain == domain)
+            device_label(device_root(context->workers[i]), label);
 }
 
 void trace_migration(struct command *move)
 {
-    char source[64], target[64], name[160];
-    label_domain(move->event.context, move->transfer.from.domain, source, sizeof source);
-    label_domain(move->event.context, move->transfer.to.domain, target, sizeof target);
+    char source[DEVICE_LABEL_BYTES], target[DEVICE_LABEL_BYTES], name[160];
+    label_domain(move->event.context, move->transfer.from.domain, source);
+    label_domain(move->event.context, move->transfer.to.domain, target);
     (void)snprintf(name, sizeof name, "%s to %s", source, target);
     struct trace_begin begin = {
         .queued = clock_nanoseconds(), .amount = amount_of(move), .kind = ACTIVITY_MIGRATION, .type = move->event.type};

@@ -22,3 +22,7 @@ redirect_includes_function clRedirectIncludesWEFT;
 /* For clGetContextInfo: how many bytes Weft has moved of its own accord, as a cl_ulong for the memory of each device of
  * the context and a last one for the host's. Memory that devices share counts for the first of them. */
 enum { CL_CONTEXT_MOVED_BYTES_WEFT = 0x57454601 };
+
+/* For clGetDeviceInfo on an `auto` device: a line for each member, the CPU first, with its label, a tab and its name.
+ */
+enum { CL_DEVICE_MEMBERS_WEFT = 0x57454602 };

@@ -7,6 +7,7 @@
  * separated by '|'; else a number, if the greatest is not 0; else any text. */
 #define SETTINGS(X) \
     X(DEVICES, NULL, 0, 0, "the devices to offer, separated by commas") \
+    X(PLAN, NULL, 0, 0, "the file that says where the auto device runs each kernel") \
     X(DEVICE_MIB, NULL, 1, 1 << 24, "the most memory that buffers take on each device with memory of its own") \
     X(CACHE_DIR, NULL, 0, 0, "the folder for compiled programs") \
     X(CACHE_MIB, NULL, 0, 1 << 24, "the size that the cache is trimmed to; 0 turns it off") \

@@ -79,9 +79,7 @@ static bool add_device(cl_device_id vendors_device)
 
 static bool discover(const char *argument)
 {
-    /* No driver is loaded unasked. */
-    if (setting_text(SETTING_DEVICES))
-        vendors_find_devices(argument && *argument ? argument : "/etc/OpenCL/vendors", add_device);
+    vendors_find_devices(argument && *argument ? argument : "/etc/OpenCL/vendors", add_device);
     return true;
 }
 

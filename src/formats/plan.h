@@ -1,0 +1,38 @@
+/* A plan: the text that says on which device `auto` runs each kernel. docs/auto.md describes it for people. */
+#pragma once
+
+#include "util/bytes.h"
+
+enum { PLAN_VERSION = 1, PLAN_MAX_BYTES = 1 << 20 };
+
+#define PLAN_HEADING "weft-plan"
+
+/* Such as "cuda" or "cuda:1": a kind of device, and a position among those of that kind. */
+struct device_label {
+    const char *kind;
+    unsigned position;
+};
+
+struct plan_entry {
+    const char *kernel; /* NULL for all kernels without an entry */
+    struct device_label device;
+    unsigned line;
+};
+
+struct plan {
+    struct plan_entry *entries; /* sorted by kernel */
+    size_t count;
+    char *names;
+};
+
+/* The kind of device that `text` begins with, up to a ':', a '+' or its end. NULL if there is none. */
+const char *device_kind_at(const char *text);
+bool device_label_parse(const char *text, struct device_label *label);
+
+/* On failure the plan is empty, and `problem` has a text such as "line 3: ...". */
+bool plan_parse(struct span text, struct plan *plan, struct bytes *problem);
+void plan_free(struct plan *plan);
+/* The kernel's entry, else the one for all others, else NULL. */
+const struct plan_entry *plan_find(const struct plan *plan, const char *kernel);
+/* As a plan spells it: in quotes, unless it is a plain word. */
+void plan_append_name(struct bytes *text, const char *kernel);
