@@ -108,6 +108,7 @@ static cl_int check_view_of_buffer(cl_mem buffer, cl_mem_object_type type, const
     REQUIRE(size <= buffer->size, CL_INVALID_IMAGE_SIZE, "the image needs %zu bytes, but its buffer has %zu", size,
             buffer->size);
     size_t texel = texel_size(image->layout);
+    bool is_supported = type != CL_MEM_OBJECT_IMAGE2D;
     for (cl_uint i = 0; type == CL_MEM_OBJECT_IMAGE2D && i < buffer->context->device_count; i++) {
         const struct device_description *device = &buffer->context->devices[i]->description;
         size_t pitch_unit = texel * max_u64(device->image_pitch_alignment, 1);
@@ -115,7 +116,9 @@ static cl_int check_view_of_buffer(cl_mem buffer, cl_mem_object_type type, const
         REQUIRE(image->row_pitch % pitch_unit == 0 && (uintptr_t)buffer->host % base_unit == 0,
                 CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
                 "the row pitch must be a multiple of %zu and the buffer's address of %zu", pitch_unit, base_unit);
+        is_supported |= device->image_pitch_alignment != 0;
     }
+    REQUIRE(is_supported, CL_INVALID_OPERATION, "no device makes 2D images from buffers");
     return CL_SUCCESS;
 }
 

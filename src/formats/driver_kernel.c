@@ -74,10 +74,11 @@ static bool describe_argument(const struct driver *driver, cl_kernel kernel, cl_
     argument->name = ask_text(driver, kernel, &index, CL_KERNEL_ARG_NAME, texts);
     argument->type_name = ask_text(driver, kernel, &index, CL_KERNEL_ARG_TYPE_NAME, texts);
 
-    bool is_pointer = strchr(argument->type_name, '*');
+    bool is_image = access != CL_KERNEL_ARG_ACCESS_NONE && !strchr(argument->type_name, '*') &&
+                    (space == CL_KERNEL_ARG_ADDRESS_GLOBAL || strstr(argument->type_name, "image"));
     if (strcmp(argument->type_name, "sampler_t") == 0)
         argument->kind = ARGUMENT_SAMPLER;
-    else if (space == CL_KERNEL_ARG_ADDRESS_GLOBAL && access != CL_KERNEL_ARG_ACCESS_NONE && !is_pointer)
+    else if (is_image)
         argument->kind = ARGUMENT_IMAGE;
     else if (space == CL_KERNEL_ARG_ADDRESS_GLOBAL)
         argument->kind = ARGUMENT_GLOBAL;

@@ -253,6 +253,17 @@ def test_failed_call_ends_its_event_and_dependants_and_spares_the_rest():
 
 
 @isolated
+def test_kernel_whose_input_never_arrived_is_not_run():
+    (queue,) = open_queues(f"bridge:{OFFLINE}")
+    scale, data, gate = load(queue).scale, upload(queue, np.ones(4, np.int64)), cl.UserEvent(queue.context)
+    event = scale(queue, (4,), None, data, np.int64(2), cl.LocalMemory(8), wait_for=[gate])
+    fail("clEnqueueWriteBuffer")
+    gate.set_status(0)
+    assert final_status(event) < 0
+    assert ctypes.CDLL(str(OFFLINE)).offline_launch_count() == 0
+
+
+@isolated
 def test_what_a_failed_kernel_was_writing_is_an_error_until_overwritten():
     board, cpu = open_queues(f"bridge:{OFFLINE},cpu")
     scale, data = load(board).scale, upload(board, np.ones(4, np.int64))

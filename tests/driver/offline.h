@@ -20,6 +20,7 @@
 EXPORTED void offline_fail(const char *name, int skipped, cl_int code);
 /* The bytes of all live buffers. */
 EXPORTED size_t offline_allocated_bytes(void);
+EXPORTED size_t offline_launch_count(void);
 
 enum { OFFLINE_MEMORY_BYTES = 1 << 20, OFFLINE_GROUP_SIZE = 64 };
 

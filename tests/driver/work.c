@@ -42,11 +42,16 @@ struct _cl_event {
     cl_int status;
 };
 
-static atomic_size_t allocated_bytes;
+static atomic_size_t allocated_bytes, launch_count;
 
 size_t offline_allocated_bytes(void)
 {
     return allocated_bytes;
+}
+
+size_t offline_launch_count(void)
+{
+    return launch_count;
 }
 
 static void *new_object(size_t size)
@@ -205,6 +210,7 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
     cl_int code;
     if (!accept("clEnqueueNDRangeKernel", NULL, event, &code))
         return code;
+    launch_count++;
     void *first = kernel->arguments[0].buffer->bytes;
     for (size_t i = 0; i < global_size[0]; i++) {
         if (kernel->adds)

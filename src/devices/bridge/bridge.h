@@ -12,7 +12,8 @@ struct stream {
 
     /* Under the bridge's lock. */
     struct list waiting;
-    uint64_t submitted, completed; /* counts of commands */
+    uint64_t submitted, completed;   /* counts of commands */
+    _Atomic uint64_t newest_failure; /* the number of a command; only the thread writes it */
     pthread_cond_t changed;
 
     /* The thread's own. */
@@ -44,7 +45,8 @@ struct bridge_work {
     struct list link;
     uint64_t awaited[MAX_STREAMS]; /* how many commands of each stream must have completed */
     uint64_t number;               /* within its stream, from 1 */
-    unsigned stream;
+    uint8_t stream;
+    uint8_t fails_with; /* a bit for each stream whose awaited command takes this one down with it */
     cl_int status;
     cl_event event; /* the vendor's; NULL if it was given nothing */
     uint64_t enqueued_at;

@@ -52,7 +52,8 @@ static struct command *take_next(struct stream *stream)
         return NULL;
     struct command *command = command_of(stream->waiting.next);
     for (unsigned i = 0; i < stream->bridge->stream_count; i++)
-        if (stream->bridge->streams[i].completed < bridge_work_of(command)->awaited[i])
+        if (&stream->bridge->streams[i] != stream &&
+            stream->bridge->streams[i].completed < bridge_work_of(command)->awaited[i])
             return NULL;
     return may_join_running(stream, command) ? command_of(list_pop(&stream->waiting)) : NULL;
 }
@@ -80,8 +81,19 @@ static cl_int prepare_queue(struct stream *stream, bool profiled)
     return bridge_check(stream->bridge, code, "clCreateCommandQueue");
 }
 
+/* The core would fail it anyway, but a kernel that runs on bytes that never arrived can take the device down. */
+static bool is_doomed(const struct bridge *bridge, const struct bridge_work *work)
+{
+    for (unsigned i = 0; i < MAX_STREAMS; i++)
+        if (work->fails_with >> i & 1 && bridge->streams[i].newest_failure == work->awaited[i])
+            return true;
+    return false;
+}
+
 static cl_int enqueue(struct stream *stream, struct command *command)
 {
+    if (is_doomed(stream->bridge, bridge_work_of(command)))
+        return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     if (command->kind == COMMAND_NOTHING)
         return CL_SUCCESS;
     TRY(prepare_queue(stream, command->event.profiled));
@@ -94,6 +106,8 @@ static void begin(struct stream *stream, struct command *command)
 {
     struct bridge_work *work = bridge_work_of(command);
     work->status = enqueue(stream, command);
+    if (work->status != CL_SUCCESS)
+        stream->newest_failure = work->number;
     /* Its earlier calls may still use host memory. */
     if (work->status != CL_SUCCESS && is_transfer(command) && stream->queue)
         stream->bridge->driver.call->clFinish(stream->queue);
@@ -138,6 +152,8 @@ static void end_oldest(struct stream *stream)
         work->status = wait_for(bridge, work->event);
         /* Some drivers go on to fail all that is enqueued behind a failed command, however late. */
         stream->has_failed |= work->status != CL_SUCCESS;
+        if (work->status != CL_SUCCESS)
+            stream->newest_failure = max_u64(stream->newest_failure, work->number);
         if (work->status == CL_SUCCESS && command->event.profiled)
             take_times(bridge, command);
     }
@@ -194,8 +210,7 @@ static void *run_stream(void *argument)
     return NULL;
 }
 
-/* Everything from here on needs the bridge's lock. */
-
+/* This and the next need the bridge's lock. */
 static struct stream *add_stream(struct bridge *bridge)
 {
     if (bridge->stream_count == MAX_STREAMS)
@@ -225,22 +240,31 @@ static struct stream *choose_stream(struct bridge *bridge, const uint64_t *await
     return added ? added : shortest;
 }
 
+static void note_awaited(struct bridge_work *work, const struct edge *edge)
+{
+    const struct bridge_work *earlier = bridge_work_of(command_of_event(edge->event));
+    unsigned bit = 1U << earlier->stream;
+    if (earlier->number > work->awaited[earlier->stream]) {
+        work->awaited[earlier->stream] = earlier->number;
+        work->fails_with &= ~bit;
+    }
+    if (earlier->number == work->awaited[earlier->stream] && (edge->passes_failure || edge->brings_data))
+        work->fails_with |= bit;
+}
+
 void bridge_submit(cl_device_id device, struct command *command)
 {
     struct bridge *bridge = device->state;
     struct bridge_work *work = bridge_work_of(command);
     *work = (struct bridge_work){0};
-    for (const struct edge *edge = command->awaited; edge; edge = edge->next) {
-        const struct bridge_work *earlier = edge->event ? bridge_work_of(command_of_event(edge->event)) : NULL;
-        if (earlier)
-            work->awaited[earlier->stream] = max_u64(work->awaited[earlier->stream], earlier->number);
-    }
+    for (const struct edge *edge = command->awaited; edge; edge = edge->next)
+        if (edge->event)
+            note_awaited(work, edge);
     pthread_mutex_lock(&bridge->lock);
     struct stream *stream = choose_stream(bridge, work->awaited);
     if (stream) {
-        work->stream = (unsigned)(stream - bridge->streams);
+        work->stream = (uint8_t)(stream - bridge->streams);
         work->number = ++stream->submitted;
-        work->awaited[work->stream] = 0;
         list_append(&stream->waiting, &work->link);
     }
     pthread_mutex_unlock(&bridge->lock);
