@@ -133,7 +133,7 @@ static uint64_t event_time(const struct worker *worker, cl_event event, cl_profi
 static void send_result(struct worker *worker, const struct stream *stream, const struct operation *operation,
                         cl_int status)
 {
-    struct wire_message message = {.type = WIRE_DONE, .done = {stream->number, stream->reported, (uint64_t)-status}};
+    struct wire_message message = {.type = WIRE_DONE, .done = {stream->number, stream->reported, .error = (uint64_t)-status}};
     if (operation->error)
         message.data = (struct span){operation->data.data, min_u64(operation->data.size, MAX_REASON_BYTES)};
     else if (operation->returns_data && status == CL_COMPLETE)
@@ -186,7 +186,7 @@ static bool report_stream(struct worker *worker, struct stream *stream)
         is_told = retire(worker, stream, operation, status);
     }
     if (!is_told && stream != worker_peer_stream(worker))
-        LINK_SEND(worker->client, WIRE_DONE, .done = {stream->number, stream->reported});
+        LINK_SEND(worker->client, WIRE_DONE, .done = {.stream = stream->number, .position = stream->reported});
     if (stream->reported == stream->last)
         list_remove(&stream->link);
     return stream->reported != before;

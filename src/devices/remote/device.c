@@ -23,6 +23,13 @@ static bool add_device(struct session *session, unsigned number, struct span ans
     device->state = remote;
     device->domain = &session->domain;
     device->description = description;
+    /* Programs take a CPU for the host's own: FluidX3D, for one, then never copies a CL_MEM_USE_HOST_PTR buffer. A
+     * search for either type still finds the device. */
+    if (description.type & CL_DEVICE_TYPE_CPU) {
+        cl_device_type type = CL_DEVICE_TYPE_ACCELERATOR;
+        device->description.type |= type;
+        device_set_answer(device, CL_DEVICE_TYPE, &type, sizeof type);
+    }
     log_message(LOG_INFO, "%s: %s", session->address.text, description.name);
     return true;
 }

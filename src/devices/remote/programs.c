@@ -164,7 +164,7 @@ cl_int remote_send_launch(struct remote_job *job, const struct remote_device *de
     }
     struct wire_message message = {
         .type = WIRE_LAUNCH,
-        .launch = {job_begin(job, device), kernel->program->number, kernel->index, geometry->work_dim},
+        .launch = {job_begin(job, device), kernel->program->number, kernel->index, .dimensions = geometry->work_dim},
         .data = bytes_span(arguments)};
     message.launch.step.flags |= kernel->prints ? WIRE_PRINTS : 0;
     memcpy(message.launch.offset, geometry->global_offset, sizeof message.launch.offset);

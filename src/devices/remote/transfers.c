@@ -72,7 +72,7 @@ const struct domain_functions remote_domain_functions = {.allocate = allocate,
 
 struct wire_transfer remote_locate(const struct place *place, struct box box)
 {
-    struct wire_transfer transfer = {.place = {number_of(place->allocation), {place->offset}},
+    struct wire_transfer transfer = {.place = {.object = number_of(place->allocation), .origin = {place->offset}},
                                      .region = {box.row_bytes, box.rows, box.slices},
                                      .size = box.row_bytes * box.rows * box.slices};
     if (place_is_image_object(place)) {
@@ -140,7 +140,7 @@ static void send_transfer(struct remote_job *job, const struct remote_device *de
 {
     struct wire_step step = job_begin(job, device);
     if (job->command->transfer.to.domain)
-        LINK_SEND(job->session->link, WIRE_WRITE, .write = {step, *transfer}, .data = data);
+        LINK_SEND(job->session->link, WIRE_WRITE, .write = {step, *transfer, .peer = 0}, .data = data);
     else
         LINK_SEND(job->session->link, WIRE_READ, .read = {step, *transfer});
 }
