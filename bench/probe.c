@@ -17,7 +17,7 @@
     } while (0)
 #define CHECK(call) REQUIRE((call) == CL_SUCCESS)
 
-enum { ITEMS = 1024, ROUND_TRIPS = 1001, STREAM = 20000, TRANSFER_BYTES = 64 << 20 };
+enum { ITEMS = 1024, ROUND_TRIPS = 1001, STREAM = 20000, CHAIN = 1000, TRANSFER_BYTES = 64 << 20 };
 
 static cl_context context;
 static cl_device_id device;
@@ -114,6 +114,19 @@ static void measure_launches(cl_kernel kernel)
     printf("streamed_launch_us %g\n", (now() - start) / STREAM * 1e6);
 }
 
+static void measure_chains(cl_kernel kernel)
+{
+    double samples[15];
+    for (int i = 0; i < 15; i++) {
+        double start = now();
+        for (int j = 0; j < CHAIN; j++)
+            launch(kernel, ITEMS, 0);
+        verify_counters();
+        samples[i] = now() - start;
+    }
+    printf("chain_and_read_ms %g\n", median(samples, 15) * 1e3);
+}
+
 static void measure_transfers(void)
 {
     unsigned *sent = malloc(TRANSFER_BYTES), *received = malloc(TRANSFER_BYTES), state = 1;
@@ -153,7 +166,7 @@ static void print_peak_memory(void)
 
 int main(int argc, char **argv)
 {
-    REQUIRE(argc == 3 && "usage: probe cold|cached SALT");
+    REQUIRE(argc == 3 && "usage: probe cold|cached|chain SALT");
     double start = now();
     cl_platform_id platform;
     CHECK(clGetPlatformIDs(1, &platform, NULL));
@@ -168,6 +181,10 @@ int main(int argc, char **argv)
 
     if (strcmp(argv[1], "cached") == 0) {
         print_peak_memory();
+        return 0;
+    }
+    if (strcmp(argv[1], "chain") == 0) {
+        measure_chains(kernel);
         return 0;
     }
     measure_builds(kernel, salt);
