@@ -164,7 +164,7 @@ static bool poll_until(struct link *link, bool (*finished)(void *), void *argume
             return true;
         if (moved)
             spin = (struct spin){0};
-        else if (link->offline || !spin_again(&spin, QUIET_NANOSECONDS))
+        else if (link->offline || !poll_again(&spin, QUIET_NANOSECONDS))
             break;
     }
     link_lock(link);

@@ -209,7 +209,7 @@ static void work_while_busy(struct worker *worker)
             return;
         if (link_poll(worker->client) || advanced)
             spin = (struct spin){0};
-        else if (!spin_again(&spin, POLL_NANOSECONDS) && worker_watch(worker))
+        else if (!poll_again(&spin, POLL_NANOSECONDS) && worker_watch(worker))
             return;
     }
 }

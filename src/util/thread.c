@@ -1,6 +1,8 @@
 /* See thread.h. */
 #include "util/thread.h"
 
+#include "util/arithmetic.h"
+
 #include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>
@@ -13,6 +15,9 @@ enum {
     STACK_BYTES = 8 << 20,
     ROUNDS_PER_CLOCK_READING = 16,
     NANOSECONDS_BEFORE_YIELDING = 4000,
+    LONG_YIELD_NANOSECONDS = 700000,
+    SHORTEST_ABSTINENCE_NANOSECONDS = 1000000,
+    LONGEST_ABSTINENCE_NANOSECONDS = 128000000,
 };
 
 bool thread_start(const char *name, void *(*run)(void *), void *argument)
@@ -95,5 +100,26 @@ bool spin_again(struct spin *spin, uint64_t nanoseconds)
         return false;
     if (now - spin->start >= NANOSECONDS_BEFORE_YIELDING)
         sched_yield();
+    return true;
+}
+
+bool poll_again(struct spin *spin, uint64_t nanoseconds)
+{
+    static _Thread_local uint64_t abstains_until, abstinence;
+    uint64_t now = clock_nanoseconds();
+    if (!spin->start)
+        spin->start = now;
+    if (now < abstains_until || now - spin->start >= nanoseconds)
+        return false;
+    sched_yield();
+    uint64_t back = clock_nanoseconds();
+    if (back - now < LONG_YIELD_NANOSECONDS)
+        return true;
+    /* One long wait may be chance. Those that come again at once are not. */
+    if (now > abstains_until + abstinence + (back - now))
+        abstinence = SHORTEST_ABSTINENCE_NANOSECONDS;
+    else
+        abstinence = min_u64(4 * abstinence, LONGEST_ABSTINENCE_NANOSECONDS);
+    abstains_until = back + abstinence;
     return true;
 }

@@ -30,3 +30,6 @@ struct spin {
 
 /* Pauses for a moment, now and then giving the core to whoever else wants it. False once `nanoseconds` are spent. */
 bool spin_again(struct spin *spin, uint64_t nanoseconds);
+/* Likewise, for a loop that polls a socket. On a busy core a sleeper is woken at once, but a poller waits for its next
+ * turn. So a thread that has lost its core for long is told not to poll at all for a while. */
+bool poll_again(struct spin *spin, uint64_t nanoseconds);
