@@ -133,7 +133,8 @@ static uint64_t event_time(const struct worker *worker, cl_event event, cl_profi
 static void send_result(struct worker *worker, const struct stream *stream, const struct operation *operation,
                         cl_int status)
 {
-    struct wire_message message = {.type = WIRE_DONE, .done = {stream->number, stream->reported, .error = (uint64_t)-status}};
+    struct wire_message message = {.type = WIRE_DONE,
+                                   .done = {stream->number, stream->reported, .error = (uint64_t)-status}};
     if (operation->error)
         message.data = (struct span){operation->data.data, min_u64(operation->data.size, MAX_REASON_BYTES)};
     else if (operation->returns_data && status == CL_COMPLETE)

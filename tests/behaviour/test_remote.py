@@ -223,10 +223,14 @@ def test_times_are_on_the_clients_clock():
 
 def check_printf_and_includes(folder, **settings):
     (folder / "my headers/more").mkdir(parents=True)
-    (folder / "my headers/more/outer.h").write_bytes(b'\xef\xbb\xbf#pragma once\r\n#include "inner" /* a\r\n b */\r\nint f() { return A; }')
+    (folder / "my headers/more/outer.h").write_bytes(
+        b'\xef\xbb\xbf#pragma once\r\n#include "inner" /* a\r\n b */\r\nint f() { return A; }'
+    )
     (folder / "my headers/more/inner").write_text('#ifndef A\n#define A 20\n#include "outer.h"\n#endif\n')
     (folder / "here.h").write_text("#define OFFSET f() + 3\n")
-    source = '#include <more/outer.h>\n/*\n#include "here.h"\n*/\n#include "more/outer.h"\n #  include "here.h"\n' + AFFINE
+    source = (
+        '#include <more/outer.h>\n/*\n#include "here.h"\n*/\n#include "more/outer.h"\n #  include "here.h"\n' + AFFINE
+    )
     elsewhere = ["env", "--chdir=/"]
     with serving(prefix=elsewhere, **settings) as [server]:
         [queue] = open_queues(server)

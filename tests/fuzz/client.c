@@ -109,7 +109,8 @@ static void set_up(void)
         struct fault fault;
         const cl_device_id *all = NULL;
         sessions[i] = session_create(link_create_offline(), &(struct address){.text = "server:1"});
-        require(link_start(sessions[i]->link, &session_handlers, sessions[i]) && remote_add_devices(sessions[i], &fault));
+        require(link_start(sessions[i]->link, &session_handlers, sessions[i]) &&
+                remote_add_devices(sessions[i], &fault));
         cl_uint count = platform_devices(&all);
         devices[i] = all[count - 1];
     }
@@ -229,7 +230,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     application.buffer = clCreateBuffer(application.context, 0, BULK_BYTES, NULL, NULL);
     application.program = NULL;
     for (int i = 0; i < SERVERS; i++)
-        application.queues[i] = clCreateCommandQueue(application.context, devices[i], i * CL_QUEUE_PROFILING_ENABLE, NULL);
+        application.queues[i] =
+            clCreateCommandQueue(application.context, devices[i], i * CL_QUEUE_PROFILING_ENABLE, NULL);
     for (; has_input(); poll_links()) {
         uint8_t step = next_byte();
         if (step & FEEDING_STEPS)

@@ -1,6 +1,6 @@
-/* What the fuzzers of a remote device's two ends share. Their input is a series of steps, each led by a byte. Most steps
- * feed a link with a message that is a valid one but for a few edits, since random bytes rarely get past the first
- * check; others feed it frames about bulk data, or raw bytes. */
+/* What the fuzzers of a remote device's two ends share. Their input is a series of steps, each led by a byte. Most
+ * steps feed a link with a message that is a valid one but for a few edits, since random bytes rarely get past the
+ * first check; others feed it frames about bulk data, or raw bytes. */
 #pragma once
 
 #include "core/opencl.h"
@@ -139,7 +139,8 @@ static inline void feed(struct link *link, unsigned step, const struct wire_mess
         feed_edited(link, models[next_byte() % model_count]);
 }
 
-/* Weft's CPU device, and a program binary for it. Its one kernel takes a buffer, 16 bytes, local memory and a buffer. */
+/* Weft's CPU device, and a program binary for it. Its one kernel takes a buffer, 16 bytes, local memory and a buffer.
+ */
 static inline void open_cpu(struct driver *driver, struct bytes *binary)
 {
     setenv("WEFT_DEVICES", "cpu", 1);

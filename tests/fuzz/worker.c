@@ -49,7 +49,8 @@ static cl_int skip_launch(cl_command_queue queue, cl_kernel kernel, cl_uint dime
                           cl_event *event)
 {
     size_t suggested[3];
-    cl_int code = clGetKernelSuggestedLocalWorkSize(queue, kernel, dimensions, offset, local ? local : global, suggested);
+    cl_int code =
+        clGetKernelSuggestedLocalWorkSize(queue, kernel, dimensions, offset, local ? local : global, suggested);
     return code == CL_SUCCESS ? clEnqueueMarkerWithWaitList(queue, count, waits, event) : code;
 }
 
@@ -109,7 +110,8 @@ static void greet(void)
         {WIRE_CREATE_BUFFER, .create_buffer = {BUFFER, 0, BULK_BYTES}},
         {WIRE_CREATE_BUFFER, .create_buffer = {LARGE_BUFFER, 0, MAPPED_BYTES}},
         {WIRE_CREATE_PART, .create_part = {PART, BUFFER, 128, 256}},
-        {WIRE_CREATE_IMAGE, .create_image = {IMAGE, 0, 0, CL_MEM_OBJECT_IMAGE2D, CL_RGBA, CL_UNORM_INT8, {175, 100, 1}}},
+        {WIRE_CREATE_IMAGE,
+         .create_image = {IMAGE, 0, 0, CL_MEM_OBJECT_IMAGE2D, CL_RGBA, CL_UNORM_INT8, {175, 100, 1}}},
         {WIRE_BUILD, .build = {2, IMPORTED}, .data = bytes_span(&import_order)},
         {WIRE_BUILD, .build = {3, PROGRAM, 0, 1}, .data = bytes_span(&build_order)}};
     for (size_t i = 0; i < COUNT_OF(messages); i++) {
