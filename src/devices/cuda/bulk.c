@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-enum { MAX_THREADS = 8, PIECE_BYTES = 1 << 20, SLOTS = 2 };
+/* A unit of the pool's is one piece for each slot. */
+enum { MAX_THREADS = 16, PIECE_BYTES = 512 << 10, SLOTS = 2 };
 
 struct stager {
     atomic_bool is_taken;
@@ -40,6 +41,11 @@ struct bulk *bulk_create(void)
 static struct lane *lane_of(struct job *job)
 {
     return CONTAINER_OF(job, struct lane, job);
+}
+
+static uint64_t piece_count(const struct command *command)
+{
+    return divide_up(box_bytes(command->transfer.box), PIECE_BYTES);
 }
 
 static struct stager *take_stager(struct bulk *bulk)
@@ -94,7 +100,8 @@ static bool run_job(struct job *job, uint64_t first, uint64_t count)
     if (!card_enter(card))
         return false;
     struct stager *stager = take_stager(card->bulk);
-    cl_int code = card_check(card, move_pieces(lane, stager, first, count), "transfer");
+    uint64_t pieces = min_u64(count * SLOTS, piece_count(lane->bulk) - first * SLOTS);
+    cl_int code = card_check(card, move_pieces(lane, stager, first * SLOTS, pieces), "transfer");
     if (code != CL_SUCCESS) {
         cuda.cuStreamSynchronize(card->bulk->streams[cuda_is_upload(lane->bulk)]);
         for (int i = 0; i < SLOTS; i++)
@@ -129,8 +136,7 @@ cu_result lane_begin_bulk(struct lane *lane, struct command *command)
     cu_stream *stream = &bulk->streams[cuda_is_upload(command)];
     if (!*stream)
         CU_TRY(cuda.cuStreamCreate(stream, CU_STREAM_NON_BLOCKING));
-    lane->job =
-        (struct job){.functions = &functions, .units = divide_up(box_bytes(command->transfer.box), PIECE_BYTES)};
+    lane->job = (struct job){.functions = &functions, .units = divide_up(piece_count(command), SLOTS)};
     lane->bulk = command;
     lane->is_copying = true;
     if (pool_submit(bulk->pool, &lane->job))

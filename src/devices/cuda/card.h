@@ -14,6 +14,10 @@ enum {
     LANE_COUNT = 4,
     /* Commands in one stream. Well below the depth at which the driver makes its caller wait. */
     LANE_DEPTH = 256,
+    /* Issued between two looks at what is done, and between two fences. */
+    BATCH_COMMANDS = 64,
+    /* Fields that different threads write keep this far apart. */
+    APART = 128,
     MAX_PARAMETER_BYTES = 32764,
 };
 
@@ -47,9 +51,9 @@ struct event_stack {
 struct lane {
     struct card *card;
     cu_stream stream;
-    uint64_t submitted;       /* the last ticket given out; under the card's lock */
-    _Atomic uint64_t retired; /* the last ticket that is over */
-    atomic_int is_copying;    /* `job` is in the pool */
+    atomic_int is_copying;                    /* `job` is in the pool */
+    _Alignas(APART) uint64_t submitted;       /* the last ticket given out; under the card's lock */
+    _Alignas(APART) _Atomic uint64_t retired; /* the last ticket that is over */
     struct job job;
     struct command *bulk;
 
@@ -77,18 +81,20 @@ struct card {
     cu_stream set_up_stream;
     struct bulk *bulk;
 
-    pthread_mutex_t lock; /* guards these; it is taken under a graph_lock */
+    _Alignas(APART) pthread_mutex_t lock; /* guards these; it is taken under a graph_lock */
     pthread_cond_t stirred;
     struct list arrivals; /* submitted, and not yet in a lane's queue */
+    struct list ended;    /* retired by the watcher, for another thread to finish */
     bool is_dozing;       /* the watcher will not look soon unless it is woken */
+    atomic_bool has_ended;
     _Atomic uint64_t submitted;
 
-    _Atomic uint64_t issued, retired; /* counts, like `submitted` */
+    _Alignas(APART) _Atomic uint64_t issued, retired; /* counts, like `submitted` */
     atomic_uint waiters;
     atomic_bool engine_is_taken;
 
     /* The engine's. */
-    uint64_t admitted; /* arrivals so far */
+    _Alignas(APART) uint64_t admitted; /* arrivals so far */
     size_t running_downloads, running_shared;
     struct lane lanes[LANE_COUNT];
     _Alignas(KERNEL_ALIGNMENT) char parameters[MAX_PARAMETER_BYTES];
@@ -162,6 +168,10 @@ void cuda_submit(cl_device_id device, struct command *command);
 void cuda_flush(cl_device_id device);
 /* Issues and ends what it can, unless another thread is doing so. Returns whether anything moved. No lock is held. */
 bool card_advance(struct card *card);
+/* For the watcher: issues a long backlog without a pause. Returns whether it issued any. */
+bool card_stream(struct card *card);
+/* Finishes what the watcher has retired meanwhile. No lock is held. */
+void cuda_finish_streamed(cl_device_id device);
 
 /* watcher.c */
 bool card_start_watcher(struct card *card);

@@ -1,5 +1,6 @@
 /* What a card offers: its limits as the driver gave them, and the extensions that NVIDIA's users look for. */
 #include "devices/cuda/card.h"
+#include "util/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 enum {
     NVIDIA_VENDOR_ID = 0x10de,
     CACHE_LINE_BYTES = 128,
+    LEAST_MEMORY_MIB = 256, /* that it reports, whatever WEFT_DEVICE_MIB says */
     PRIVATE_BYTES_PER_ITEM = 512 << 10,
     /* Each local argument is padded to KERNEL_ALIGNMENT. */
     LOCAL_PADDING_BYTES = 32 * KERNEL_ALIGNMENT,
@@ -69,8 +71,9 @@ static void describe_limits(const struct card_facts *facts, struct device_descri
     const int32_t *attributes = facts->attributes;
     description->compute_units = attributes[CU_MULTIPROCESSOR_COUNT];
     description->clock_megahertz = attributes[CU_CLOCK_RATE] / 1000;
-    description->memory_bytes = facts->memory_bytes;
-    description->max_allocation_bytes = facts->memory_bytes / 2;
+    uint64_t allowed = max_u64(setting_number(SETTING_DEVICE_MIB, UINT32_MAX), LEAST_MEMORY_MIB) << 20;
+    description->memory_bytes = min_u64(facts->memory_bytes, allowed);
+    description->max_allocation_bytes = description->memory_bytes / 2;
     description->cache_bytes = attributes[CU_L2_CACHE_SIZE];
     description->cache_line_bytes = CACHE_LINE_BYTES;
     description->vector_bytes = sizeof(cl_double);

@@ -132,6 +132,7 @@ static void init_card(struct card *card, const struct card_facts *facts)
     mutex_init(&card->memory_lock);
     pthread_cond_init(&card->stirred, NULL);
     list_init(&card->arrivals);
+    list_init(&card->ended);
     list_init(&card->spares);
     list_init(&card->pinned);
     list_init(&card->textures);
@@ -197,6 +198,7 @@ const struct backend cuda_backend = {
     .choose_local_size = cuda_choose_local_size,
     .prepare = cuda_prepare_launch,
     .submit = cuda_submit,
+    .wait_for_room = cuda_finish_streamed,
     .flush = cuda_flush,
     .help = cuda_help,
 };

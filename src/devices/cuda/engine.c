@@ -6,8 +6,8 @@ enum {
     /* Up to so many outstanding commands, the enqueueing thread issues its own. Then it only queues them, and goes on
      * with the next while another thread talks to the driver. */
     QUIET_COMMANDS = 16,
-    /* Issued between two looks at what is done, and between two fences. */
-    BATCH_COMMANDS = 64,
+    PREFETCHED_PAYLOAD_BYTES = 384,
+    LINE_BYTES = 64,
 };
 
 static struct work *first_work(const struct list *list)
@@ -114,19 +114,29 @@ static void issue(struct lane *lane, struct work *work, bool is_entered)
     list_remove(&work->link);
     list_append(&lane->running, &work->link);
     lane->issued = work->ticket;
-    card->issued++;
     lane->is_printing |= prints(command);
     card->running_downloads += work->route == ROUTE_DOWNLOAD;
     card->running_shared += work->uses_shared;
+}
+
+/* A command from a backlog has left the caches. Its accesses and its payload follow it. */
+static void prefetch(const struct command *command)
+{
+    for (size_t offset = 0; offset < sizeof *command + PREFETCHED_PAYLOAD_BYTES; offset += LINE_BYTES)
+        __builtin_prefetch((const char *)command + offset);
 }
 
 static size_t issue_batch(struct lane *lane, bool is_entered)
 {
     size_t count = 0;
     for (struct work *work; count < BATCH_COMMANDS && (work = first_work(&lane->queued)) && may_issue(lane, work);) {
+        if (work->link.next != &lane->queued)
+            prefetch(command_of(CONTAINER_OF(work->link.next, struct work, link)));
         issue(lane, work, is_entered);
         count++;
     }
+    if (count)
+        lane->card->issued += count;
     return count;
 }
 
@@ -163,8 +173,7 @@ static void retire(struct lane *lane, struct work *work, uint64_t estimate)
     lane->is_printing &= !prints(command);
     card->running_downloads -= work->route == ROUTE_DOWNLOAD;
     card->running_shared -= work->uses_shared;
-    lane->retired = work->ticket;
-    card->retired++;
+    atomic_store_explicit(&lane->retired, work->ticket, memory_order_relaxed);
 }
 
 /* Commands retire in the order of the graph, which keeps that of their downloads and of what they print. */
@@ -173,14 +182,15 @@ static void retire_reached(struct lane *lane, struct list *ended)
     struct work *work = first_work(&lane->running);
     if (!work || work->ticket > lane->reached)
         return;
-    uint64_t now = clock_nanoseconds();
-    uint64_t share = (now - max_u64(work->issued_at, lane->last_retired_at)) / (lane->reached - lane->retired);
+    uint64_t now = clock_nanoseconds(), before = lane->retired;
+    uint64_t share = (now - max_u64(work->issued_at, lane->last_retired_at)) / (lane->reached - before);
     lane->last_retired_at = now;
     while ((work = first_work(&lane->running)) && work->ticket <= lane->reached &&
            others_have_retired(lane->card, work)) {
         retire(lane, work, share);
         list_append(ended, list_pop(&lane->running));
     }
+    lane->card->retired += lane->retired - before;
 }
 
 /* Without `ended` it only issues. Returns whether it issued anything. */
@@ -223,19 +233,75 @@ void cuda_flush(cl_device_id device)
     return_engine(card);
 }
 
+/* Returns whether there were any. */
+static bool finish_all(struct list *ended)
+{
+    bool has_any = !list_is_empty(ended);
+    for (struct list *link; (link = list_pop(ended));) {
+        struct work *work = CONTAINER_OF(link, struct work, link);
+        command_finish(command_of(work), work->status);
+    }
+    return has_any;
+}
+
+static void move_all(struct list *to, struct list *from)
+{
+    for (struct list *link; (link = list_pop(from));)
+        list_append(to, link);
+}
+
+/* Finishes what was left in the card's `ended`, and leaves `fresh` there, if any. Returns whether it finished any. */
+static bool exchange_ended(struct card *card, struct list *fresh)
+{
+    if (!fresh && !card->has_ended)
+        return false;
+    struct list left;
+    list_init(&left);
+    pthread_mutex_lock(&card->lock);
+    move_all(&left, &card->ended);
+    if (fresh)
+        move_all(&card->ended, fresh);
+    card->has_ended = !list_is_empty(&card->ended);
+    pthread_mutex_unlock(&card->lock);
+    return finish_all(&left);
+}
+
+void cuda_finish_streamed(cl_device_id device)
+{
+    exchange_ended(device->state, NULL);
+}
+
 bool card_advance(struct card *card)
 {
+    if (exchange_ended(card, NULL))
+        return true;
     if (!card_outstanding(card) || !take_engine(card))
         return false;
     struct list ended;
     list_init(&ended);
-    bool has_moved = run_engine(card, &ended) || !list_is_empty(&ended);
+    bool has_issued = run_engine(card, &ended);
     return_engine(card);
-    for (struct list *link; (link = list_pop(&ended));) {
-        struct work *work = CONTAINER_OF(link, struct work, link);
-        command_finish(command_of(work), work->status);
+    return finish_all(&ended) || has_issued;
+}
+
+/* The driver's calls bound the rate of small launches, and are fastest from one thread that does nothing else. So the
+ * thread that enqueues or waits finishes each batch, if it comes by before the next is done. */
+bool card_stream(struct card *card)
+{
+    uint64_t issued = card->issued;
+    if (card->submitted - issued < BATCH_COMMANDS || !take_engine(card))
+        return false;
+    struct list ended;
+    list_init(&ended);
+    bool has_issued = false;
+    while (run_engine(card, &ended)) {
+        exchange_ended(card, &ended);
+        has_issued = true;
     }
-    return has_moved;
+    return_engine(card);
+    exchange_ended(card, NULL);
+    finish_all(&ended);
+    return has_issued;
 }
 
 static bool launch_uses_shared(const struct command *command)

@@ -45,12 +45,17 @@ static void doze(struct card *card, uint64_t seen, uint64_t nanoseconds)
     pthread_mutex_unlock(&card->lock);
 }
 
+static bool advance(struct card *card)
+{
+    return card_stream(card) || (!card->waiters && card_advance(card));
+}
+
 static void advance_while_lively(struct card *card)
 {
-    if (card->waiters || !card_advance(card))
+    if (!advance(card))
         return;
-    for (struct spin spin = {0}; !card->waiters && spin_again(&spin, WATCHER_SPIN_NANOSECONDS);)
-        if (card_advance(card))
+    for (struct spin spin = {0}; spin_again(&spin, WATCHER_SPIN_NANOSECONDS);)
+        if (advance(card))
             spin = (struct spin){0};
 }
 
