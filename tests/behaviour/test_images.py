@@ -299,7 +299,7 @@ def test_half_reads_and_writes_convert_through_any_format():
 
 def test_sub_group_blocks_clamp_their_reads_and_drop_their_writes_at_the_edges():
     kernel = build("""
-        __attribute__((intel_reqd_sub_group_size(8))) kernel void k(write_only image2d_t out, read_only image2d_t in) {
+        kernel void k(write_only image2d_t out, read_only image2d_t in) {
             intel_sub_group_block_write4(out, (int2)(4, 2), intel_sub_group_block_read4(in, (int2)(-8, -1)));
         }""").k
     texels = RGBA8.random(5, 7)

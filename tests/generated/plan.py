@@ -1,10 +1,13 @@
 """The choices that hold for a whole program: which features it uses, and how it is launched."""
 
 import math
+import os
 from random import Random
 
 from .tree import Launch
 
+# A GPU has one size. It stands three times, so that a seed draws the same numbers there.
+SUB_GROUP_SIZES = (32, 32, 32) if os.environ.get("WEFT_DEVICES", "").startswith("cuda") else (8, 16, 32)
 # The share of programs that may use each. Leaving most features out of most programs makes the rest meet more often.
 FEATURES = {
     "groups": 0.75,  # local ids and sizes; without them the local size may be left open
@@ -72,5 +75,5 @@ def choose_launch(random: Random, features: set[str]) -> Launch:
     offsets = (0, 1, 3, 5, 16, 100, 123, 250, 32765, 65531, 2**31 - 3, 2**32 - 5) if random.random() < 0.3 else (0,)
     offset = tuple(random.choice(offsets) for _ in local)
     is_open = "groups" not in features and random.random() < 0.6
-    sub_group_size = random.choice((8, 16, 32)) if "sub-groups" in features else 0
+    sub_group_size = random.choice(SUB_GROUP_SIZES) if "sub-groups" in features else 0
     return Launch(tuple(whole), None if is_open else local, offset, sub_group_size)
