@@ -88,7 +88,6 @@ cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_size, cons
     if (kernel->info->lacks_argument_info)
         return set_undescribed(kernel, arg_index, arg_size, arg_value);
     if (declared->kind == ARGUMENT_LOCAL) {
-        REQUIRE(arg_size || !kernel->values, CL_INVALID_ARG_SIZE, "before OpenCL 3.1, local memory cannot be empty");
         REQUIRE(!arg_value, CL_INVALID_ARG_VALUE, "argument %u is local, so its value must be NULL", arg_index);
         return kernel_set_argument(kernel, arg_index, (struct kernel_argument){.local_bytes = arg_size}, NULL, 0);
     }
@@ -120,8 +119,18 @@ static cl_int set_address(cl_kernel kernel, cl_uint index, uint64_t address, cl_
                                sizeof address);
 }
 
+static cl_int check_svm(cl_kernel kernel)
+{
+    TRY(check_handle(kernel, OBJECT_KERNEL));
+    for (cl_uint i = 0; i < kernel->context->device_count; i++)
+        if (kernel->context->devices[i]->description.svm)
+            return CL_SUCCESS;
+    return FAIL(CL_INVALID_OPERATION, "no device of the context has SVM");
+}
+
 cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint arg_index, const void *arg_value)
 {
+    TRY(check_svm(kernel));
     return set_address(kernel, arg_index, (uintptr_t)arg_value, CL_INVALID_ARG_VALUE);
 }
 
@@ -135,6 +144,8 @@ cl_int clSetKernelExecInfo(cl_kernel kernel, cl_kernel_exec_info param_name, siz
 {
     TRY(check_handle(kernel, OBJECT_KERNEL));
     REQUIRE(param_value || !param_value_size, CL_INVALID_VALUE, "the value is NULL");
+    if (param_name == CL_KERNEL_EXEC_INFO_SVM_PTRS || param_name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM)
+        TRY(check_svm(kernel));
     switch (param_name) {
     case CL_KERNEL_EXEC_INFO_SVM_PTRS:
     case CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT:
