@@ -74,5 +74,5 @@
     ALIAS(clCommandFillBufferKHR, record_fill_buffer) ALIAS(clCommandFillImageKHR, record_fill_image) \
     ALIAS(clCommandNDRangeKernelKHR, record_launch) ALIAS(clCommandSVMMemcpyKHR, record_copy_pointers) \
     ALIAS(clCommandSVMMemFillKHR, record_fill_pointer) OWN(clExplainKernelWEFT) \
-    OWN(clRedirectIncludesWEFT)
+    OWN(clRedirectIncludesWEFT) OWN(clBuildOfflineWEFT)
 // clang-format on

@@ -2,6 +2,7 @@
 #include "api/program.h"
 #include "core/compiler_process.h"
 #include "core/includes.h"
+#include "core/offline.h"
 
 #include <stdlib.h>
 
@@ -150,6 +151,12 @@ cl_int clRedirectIncludesWEFT(bool (*reader)(const char *path, struct bytes *ans
     REQUIRE(reader, CL_INVALID_VALUE, "the function is NULL");
     includes_redirect(reader);
     return CL_SUCCESS;
+}
+
+cl_int clBuildOfflineWEFT(const struct offline_order *order, struct bytes *binary, struct bytes *log)
+{
+    REQUIRE(order && binary && log, CL_INVALID_VALUE, "an argument is NULL");
+    return offline_build(order, binary, log);
 }
 
 cl_int clUnloadPlatformCompiler(cl_platform_id platform)

@@ -9,6 +9,7 @@
     X(profile) \
     X(place) \
     X(explain) \
+    X(build) \
     X(keygen) X(serve) \
     X(status) \
     X(run) \

@@ -1,17 +1,14 @@
 /* `weft explain`: what the vectoriser makes of each kernel in a source file. */
 #include "cli/cli.h"
 #include "cli/opencl.h"
+#include "cli/source.h"
 
 #include "formats/tools_extension.h"
-#include "util/file.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { LARGEST_SOURCE = 256 << 20 };
 enum { KERNEL, LOCAL_SIZE, OPTIONS };
 
 struct request {
@@ -37,16 +34,6 @@ static bool parse_local_size(const char *text, size_t size[3])
         text = end + 1;
     }
     return false;
-}
-
-/* The file's folder is searched for headers, as a compiler would. */
-static void make_options(const struct request *request, struct bytes *options)
-{
-    const char *slash = strrchr(request->path, '/');
-    bytes_printf(options, "-g %s -I '%s", request->options, slash ? "" : ".");
-    for (const char *at = request->path; slash && at <= slash; at++)
-        bytes_append(options, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
-    bytes_printf(options, "'");
 }
 
 static int report_failed_build(const struct session *session, cl_program program, const char *path)
@@ -105,7 +92,8 @@ static int explain_source(const struct platform *platform, const struct request 
                               .explain = (explain_kernel_function *)opencl->clGetExtensionFunctionAddressForPlatform(
                                   platform->id, "clExplainKernelWEFT")};
     struct bytes options = {0};
-    make_options(request, &options);
+    bytes_printf(&options, "-g ");
+    append_build_options(&options, request->options, request->path);
     const char *text = source->size ? source->data : "";
     cl_context context = opencl->clCreateContext(NULL, 1, &session.device, NULL, NULL, NULL);
     cl_program program = opencl->clCreateProgramWithSource(context, 1, &text, &source->size, NULL);
@@ -132,17 +120,12 @@ static int explain(const struct invocation *invocation)
     if (values[LOCAL_SIZE] && !parse_local_size(values[LOCAL_SIZE], request.local_size))
         return complain(STATUS_USAGE, "\"%s\" is no local size; write one like 256 or 16,16", values[LOCAL_SIZE]);
     struct platform platform;
-    int status;
     struct bytes source = {0};
-    int file = open(request.path, O_RDONLY | O_CLOEXEC);
-    if (file < 0 || !file_read(file, LARGEST_SOURCE, &source))
-        status = complain(STATUS_FAILURE, "cannot read %s: %m", request.path);
-    else if ((status = open_platform(&platform)) == STATUS_SUCCESS) {
+    int status = read_source(request.path, &source);
+    if (status == STATUS_SUCCESS && (status = open_platform(&platform)) == STATUS_SUCCESS) {
         status = explain_source(&platform, &request, &source);
         free(platform.devices);
     }
-    if (file >= 0)
-        close(file);
     bytes_free(&source);
     return status;
 }

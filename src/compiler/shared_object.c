@@ -37,6 +37,16 @@ static bool calls_libraries(struct span object)
     return false;
 }
 
+/* This machine's libraries are of no use to another kind. An object that needs one then fails to link. */
+static bool is_for_this_machine(struct span object)
+{
+#if defined(__aarch64__)
+    return ((const Elf64_Ehdr *)object.data)->e_machine == EM_AARCH64;
+#else
+    return ((const Elf64_Ehdr *)object.data)->e_machine == EM_X86_64;
+#endif
+}
+
 static const char *library_path(const char *name)
 {
     void *library = dlopen(name, RTLD_LAZY);
@@ -45,7 +55,7 @@ static const char *library_path(const char *name)
 }
 
 /* The result goes to standard output, which is the one way to keep lld from making a temporary file. */
-static bool run_linker(int input, bool with_libraries, struct bytes *log)
+static bool run_linker(int input, struct span object, struct bytes *log)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", input);
@@ -67,9 +77,9 @@ static bool run_linker(int input, bool with_libraries, struct bytes *log)
     size_t count = 0;
     while (arguments[count])
         count++;
-    if (with_libraries) {
+    if (calls_libraries(object)) {
         arguments[count++] = "--no-undefined";
-        for (size_t i = 0; i < COUNT_OF(system_libraries); i++)
+        for (size_t i = 0; is_for_this_machine(object) && i < COUNT_OF(system_libraries); i++)
             if ((arguments[count] = library_path(system_libraries[i])))
                 count++;
     }
@@ -82,7 +92,7 @@ bool shared_object_link(struct span object, struct bytes *result, struct bytes *
     bool ready = input >= 0 && output >= 0 && dup2(output, STDOUT_FILENO) >= 0;
     if (!ready)
         bytes_printf(log, "error: cannot make a file in memory for the linker: %m\n");
-    bool linked = ready && run_linker(input, calls_libraries(object), log) && file_read(output, SIZE_MAX, result);
+    bool linked = ready && run_linker(input, object, log) && file_read(output, SIZE_MAX, result);
     if (input >= 0)
         close(input);
     if (output >= 0)

@@ -3,6 +3,7 @@
 
 #include "core/context.h"
 #include "core/executable.h"
+#include "formats/compile_request.h"
 
 /* CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE. It is the same everywhere, since OpenCL C has it as a macro. */
 enum { PROGRAM_MAX_VARIABLE_BYTES = 128 << 20 };
@@ -54,6 +55,10 @@ struct build_order {
 /* Builds for the order's devices, for each of which the program has a build, and leaves a status and a log there. The
  * errors are those of clBuildProgram. CL_INVALID_OPERATION means that nothing was begun. */
 cl_int program_build(cl_program program, const struct build_order *order);
+/* Has the compiler carry out the request in the language of such a device, with further extensions, each followed by a
+ * space. The result is as that of `compiler_build`. */
+cl_int program_build_for(const struct device_description *description, const char *more_extensions,
+                         struct build_request request, struct bytes *binary, struct bytes *log);
 /* The compiled object or library that a program has for a device, retained, or NULL. */
 struct executable *program_linkable(cl_program program, cl_device_id device);
 

@@ -39,9 +39,9 @@ static cl_int begin(cl_program program, const struct build_order *order)
     return CL_SUCCESS;
 }
 
-static void list_capabilities(cl_device_id device, enum capability_kind kind, struct bytes *names)
+static void list_capabilities(const struct device_description *description, enum capability_kind kind,
+                              struct bytes *names)
 {
-    const struct device_description *description = &device->description;
     bytes_append(names, "", 0);
     for (size_t i = 0; i < description->capability_count; i++) {
         const struct capability *capability = &description->capabilities[i];
@@ -92,29 +92,35 @@ static cl_int gather_inputs(cl_program program, cl_device_id device, const struc
     return CL_SUCCESS;
 }
 
+cl_int program_build_for(const struct device_description *description, const char *more_extensions,
+                         struct build_request request, struct bytes *binary, struct bytes *log)
+{
+    struct bytes extensions = {0}, features = {0};
+    list_capabilities(description, CAPABILITY_LANGUAGE_EXTENSION, &extensions);
+    bytes_append(&extensions, more_extensions, strlen(more_extensions));
+    list_capabilities(description, CAPABILITY_FEATURE, &features);
+    cl_version version = description->version;
+    request.target = (struct language_target){CL_VERSION_MAJOR(version) * 100 + CL_VERSION_MINOR(version) * 10,
+                                              PROGRAM_MAX_VARIABLE_BYTES, extensions.data, features.data};
+    cl_int code = extensions.failed || features.failed ? CL_OUT_OF_HOST_MEMORY : compiler_build(&request, binary, log);
+    bytes_free(&extensions);
+    bytes_free(&features);
+    return code;
+}
+
 static cl_int make_executable(cl_program program, cl_device_id device, const struct build_order *order,
                               struct executable **result, struct bytes *log)
 {
-    struct bytes extensions = {0}, features = {0}, inputs = {0}, binary = {0};
-    list_capabilities(device, CAPABILITY_LANGUAGE_EXTENSION, &extensions);
-    list_capabilities(device, CAPABILITY_FEATURE, &features);
-    cl_version version = device->description.version;
-    struct build_request request = {
-        .links = order->links,
-        .options = order->options,
-        .target = {CL_VERSION_MAJOR(version) * 100 + CL_VERSION_MINOR(version) * 10, PROGRAM_MAX_VARIABLE_BYTES,
-                   extensions.data, features.data},
-    };
+    struct bytes inputs = {0}, binary = {0};
+    struct build_request request = {.links = order->links, .options = order->options};
     cl_int code = gather_inputs(program, device, order, &request, &inputs);
     request.inputs = bytes_span(&inputs);
-    if (extensions.failed || features.failed || inputs.failed)
+    if (inputs.failed)
         code = CL_OUT_OF_HOST_MEMORY;
     if (code == CL_SUCCESS)
-        code = compiler_build(&request, &binary, log);
+        code = program_build_for(&device->description, "", request, &binary, log);
     if (code == CL_SUCCESS)
         code = executable_create(&binary, false, result);
-    bytes_free(&extensions);
-    bytes_free(&features);
     bytes_free(&inputs);
     bytes_free(&binary);
     return code;

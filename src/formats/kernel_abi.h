@@ -54,7 +54,9 @@ static inline uint64_t kernel_arena_size(const struct kernel_code *code, const s
            2 * (uint64_t)KERNEL_ARENA_PADDING;
 }
 
-enum cpu_level { CPU_X86_64, CPU_X86_64_V2, CPU_X86_64_V3, CPU_X86_64_V4 };
+/* The values are stored in program binaries. Each level of x86-64 runs the code of those before it. */
+enum cpu_level { CPU_X86_64, CPU_X86_64_V2, CPU_X86_64_V3, CPU_X86_64_V4, CPU_AARCH64 };
+#define CPU_LEVEL_NAMES "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"
 
 /* Which version of a kernel to make: the target, and what the launches that use it promise. All zeros but for the
  * level is right for every launch. It has no padding, so its bytes can be compared, hashed and sent. */

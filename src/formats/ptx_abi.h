@@ -22,6 +22,7 @@ enum {
     PTX_OLDEST_ARCHITECTURE = 70,
     PTX_OLDEST_DRIVER = 11080, /* as cuDriverGetVersion counts; newer cards need the driver that knows them */
     PTX_MAX_GROUP_SIZE = 1024,
+    PTX_USUAL_GROUP_SIZE = 256, /* a block this large leaves each thread all the registers that it can have */
     PTX_SUB_GROUP_SIZE = 32,
     PTX_MAX_TEXTURES = 4,
     PTX_MAX_GROUPS_PER_BLOCK = 8,
@@ -40,7 +41,7 @@ struct ptx_launch {
 };
 
 /* Which version of a kernel to make: the target, and what the launches that use it promise. All zeros after the
- * architecture is right for every launch, and is what `weft build` stores. It has no padding. */
+ * architecture is right for every launch. It has no padding. */
 struct ptx_variant {
     uint32_t tag;          /* PTX_VARIANT_TAG */
     uint32_t architecture; /* the compute capability: 90 for 9.0 */

@@ -16,6 +16,28 @@ struct bytes;
 typedef cl_int redirect_includes_function(bool (*reader)(const char *path, struct bytes *answer));
 redirect_includes_function clRedirectIncludesWEFT;
 
+struct offline_target {
+    bool is_ptx;
+    uint32_t number; /* an architecture, such as 90, or an `enum cpu_level` */
+};
+
+struct offline_order {
+    const char *text; /* OpenCL C, or a module that has passed `spirv_prepare` */
+    size_t size;
+    bool is_spirv;
+    const char *options;
+    const struct offline_target *targets;
+    size_t target_count;
+};
+
+/* Puts a program binary with machine code for each target into the empty `binary`. It needs no device. The errors are
+ * those of clBuildProgram. */
+typedef cl_int build_offline_function(const struct offline_order *order, struct bytes *binary, struct bytes *log);
+build_offline_function clBuildOfflineWEFT;
+
+/* For clGetDeviceInfo: the `enum cpu_level` of Weft's CPU device, as a cl_uint. */
+enum { CL_DEVICE_CPU_LEVEL_WEFT = 0x57454620 };
+
 /* For clGetKernelWorkGroupInfo: all that the device knows of the kernel, as `kernel_info_write` gives it. */
 #define CL_KERNEL_RECORD_WEFT 0x7EF70001
 

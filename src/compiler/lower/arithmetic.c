@@ -81,6 +81,9 @@ void fix_arithmetic(struct unit *unit)
 LLVMValueRef build_rsqrt_estimate(struct unit *unit, LLVMValueRef value)
 {
     LLVMTypeRef type = LLVMTypeOf(value);
+    if (unit->cpu.is_arm) /* whose estimate has only 8 bits */
+        return build_binary(unit, LLVMFDiv, LLVMConstReal(type, 1),
+                            call_intrinsic(unit, "llvm.sqrt", type, value, NULL));
     if (!is_vector(type)) {
         LLVMValueRef first = integer(unit->i32, 0), vector = LLVMConstNull(LLVMVectorType(type, 4));
         vector = build_rsqrt_estimate(unit, LLVMBuildInsertElement(unit->builder, vector, value, first, ""));

@@ -14,6 +14,7 @@
 /* What the passes need to know about an instruction set. */
 struct cpu_traits {
     unsigned vector_bytes, vector_registers;
+    bool is_arm; /* else x86-64 */
     bool fma;
     bool masked_memory;  /* masked loads and stores, and gathers, of 32- and 64-bit elements */
     bool mask_registers; /* also of smaller elements, scatters too, and all as cheap as unmasked ones */

@@ -1,4 +1,4 @@
-/* The pipeline from portable IR to x86-64 machine code. */
+/* The pipeline from portable IR to machine code for x86-64 and AArch64. */
 #include "compiler/targets/cpu.h"
 
 #include "compiler/lower/lower.h"
@@ -24,22 +24,38 @@ static const struct {
         {"x86-64-v4",
          "+fast-gather,-prefer-256-bit",
          {.vector_bytes = 64, .vector_registers = 32, .fma = true, .masked_memory = true, .mask_registers = true}},
+    [CPU_AARCH64] = {"generic", "+neon", {.vector_bytes = 16, .vector_registers = 32, .fma = true, .is_arm = true}},
 };
+
+static LLVMTargetRef x86_target(void)
+{
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    return LLVMGetTargetFromName("x86-64");
+}
+
+static LLVMTargetRef aarch64_target(void)
+{
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+    return LLVMGetTargetFromName("aarch64");
+}
 
 /* Machines last as long as the process, since each builds its tables at first use. */
 static LLVMTargetMachineRef target_machine(enum cpu_level level, bool optimize)
 {
-    static const char triple[] = "x86_64-unknown-linux-gnu";
     static LLVMTargetMachineRef machines[COUNT_OF(levels)][2];
     LLVMTargetMachineRef *machine = &machines[level][optimize];
     if (!*machine) {
-        LLVMInitializeX86TargetInfo();
-        LLVMInitializeX86Target();
-        LLVMInitializeX86TargetMC();
-        LLVMInitializeX86AsmPrinter();
+        bool is_arm = levels[level].traits.is_arm;
         *machine = LLVMCreateTargetMachine(
-            LLVMGetTargetFromName("x86-64"), triple, levels[level].name, levels[level].features,
-            optimize ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelSmall);
+            is_arm ? aarch64_target() : x86_target(), is_arm ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu",
+            levels[level].name, levels[level].features, optimize ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelLess,
+            LLVMRelocPIC, LLVMCodeModelSmall);
     }
     return *machine;
 }
@@ -140,7 +156,8 @@ static void compile(struct unit *unit, struct bytes *object)
     STEP("outline", outline_huge_functions(unit, unit->variant->hot ? HOT_GENERATED_PIECE : GENERATED_PIECE));
     if (unit->variant->hot)
         STEP("align", align_loops(unit));
-    STEP("half", define_half_conversions(unit));
+    if (!unit->cpu.is_arm)
+        STEP("half", define_half_conversions(unit));
     unit_emit(unit, LLVMObjectFile, object);
 }
 

@@ -378,7 +378,7 @@ void build_driver(struct vectorizer *vectorizer)
     load_arguments(&d);
     describe_launch(&d);
     run_groups(&d);
-    if (vectorizer->has_streaming_stores)
+    if (vectorizer->has_streaming_stores && !unit->cpu.is_arm)
         call_intrinsic(unit, "llvm.x86.sse.sfence", LLVMVoidTypeInContext(unit->context), NULL);
     LLVMBuildRetVoid(d.builder);
     export_description(&d);

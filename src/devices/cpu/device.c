@@ -1,7 +1,9 @@
 /* The CPU back end: its devices, and the way from a started command to the pool or to the calling thread. */
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/machine.h"
+#include "devices/cpu/processor.h"
 #include "devices/cpu/program.h"
+#include "formats/tools_extension.h"
 #include "util/log.h"
 #include "util/settings.h"
 #include "util/thread.h"
@@ -55,7 +57,7 @@ static bool discover(const char *argument)
         return false;
     struct cpu_device model = {.lanes = forced_lanes(), .next_root = roots};
     unsigned threads = (unsigned)setting_number(SETTING_CPU_THREADS, machine_usable_cores(&model.cores));
-    model.level = (enum cpu_level)min_u64(machine_level(), setting_number(SETTING_CPU_LEVEL, CPU_X86_64_V4));
+    model.level = processor_level();
     struct cpu_device *cpu = create_state(&model, threads);
     if (!cpu)
         return false;
@@ -70,7 +72,9 @@ static bool discover(const char *argument)
     device->description.compute_units = threads;
     cpu_describe_features(&device->description);
     machine_describe(cpu->level, &device->description);
-    log_message(LOG_INFO, "%s: %u threads, x86-64 level %d", device->description.name, threads, cpu->level + 1);
+    device_set_answer(device, CL_DEVICE_CPU_LEVEL_WEFT, &(cl_uint){cpu->level}, sizeof(cl_uint));
+    log_message(LOG_INFO, "%s: %u threads, %s", device->description.name, threads,
+                (const char *[]){CPU_LEVEL_NAMES}[cpu->level]);
     return true;
 }
 

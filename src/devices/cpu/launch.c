@@ -1,4 +1,5 @@
 /* Running kernels: each thread's arena, the floating-point mode, printf, and telling brief launches from others. */
+#include "devices/cpu/processor.h"
 #include "devices/cpu/program.h"
 #include "formats/printf.h"
 #include "util/pages.h"
@@ -6,13 +7,8 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <xmmintrin.h>
 
 enum {
-    /* Round to nearest, keep denormals, mask all exceptions. The low bits are only sticky flags. */
-    KERNEL_FLOAT_MODE = 0x1f80,
-    FLOAT_FLAGS = 0x3f,
-    FLUSH_DENORMALS = 0x8040, /* results and operands */
     ARENA_GRANULE = 64 << 10,
     LARGEST_KEPT_ARENA = 32 << 20,
     STREAK_TO_TRUST = 4,
@@ -61,13 +57,13 @@ bool cpu_run_groups(struct kernel_version *version, const struct kernel_launch *
     bool is_wasteful = arena->size > LARGEST_KEPT_ARENA && size < arena->size / 2;
     if ((size > arena->size || is_wasteful) && !grow_arena(arena, size))
         return false;
-    unsigned mode = _mm_getcsr();
+    unsigned mode = float_mode();
     unsigned wanted = KERNEL_FLOAT_MODE | (version->kernel->info->flushes_denormals ? FLUSH_DENORMALS : 0);
     if ((mode & ~FLOAT_FLAGS) != wanted)
-        _mm_setcsr(wanted);
+        set_float_mode(wanted);
     code->entry(launch, arena->memory, first, count);
-    if (_mm_getcsr() != mode)
-        _mm_setcsr(mode);
+    if (float_mode() != mode)
+        set_float_mode(mode);
     return true;
 }
 

@@ -1,20 +1,19 @@
 /* Reads the limits of this process and the traits of the processor. */
 #include "devices/cpu/machine.h"
 
+#include "devices/cpu/processor.h"
 #include "util/pages.h"
 
-#include <cpuid.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/platform/x86.h>
 #include <unistd.h>
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
-enum { PCI_VENDOR_INTEL = 0x8086, PCI_VENDOR_AMD = 0x1022, MAX_GROUP_PRIVATE_BYTES = 256 << 20 };
+enum { MAX_GROUP_PRIVATE_BYTES = 256 << 20 };
 
 /* As much of the file as fits, with a NUL; empty if it cannot be read. */
 static void read_text(const char *path, char *text, size_t capacity)
@@ -99,41 +98,6 @@ unsigned machine_usable_cores(cpu_set_t *cores)
     return (unsigned)min_u64((uint64_t)CPU_COUNT(cores), cgroup_limit("cpu", cgroup_cores));
 }
 
-/* The C library knows already, and has checked that the system saves the wider registers. */
-enum cpu_level machine_level(void)
-{
-#define HAS CPU_FEATURE_ACTIVE
-    if (!(HAS(CMPXCHG16B) && HAS(LAHF64_SAHF64) && HAS(POPCNT) && HAS(SSE3) && HAS(SSSE3) && HAS(SSE4_1) &&
-          HAS(SSE4_2)))
-        return CPU_X86_64;
-    if (!(HAS(AVX) && HAS(AVX2) && HAS(BMI1) && HAS(BMI2) && HAS(F16C) && HAS(FMA) && HAS(LZCNT) && HAS(MOVBE)))
-        return CPU_X86_64_V2;
-    if (!(HAS(AVX512F) && HAS(AVX512BW) && HAS(AVX512CD) && HAS(AVX512DQ) && HAS(AVX512VL)))
-        return CPU_X86_64_V3;
-    return CPU_X86_64_V4;
-#undef HAS
-}
-
-static void describe_processor(struct device_description *description)
-{
-    unsigned vendor[4] = {0}, brand[13] = {0}, signature = 0, unused = 0;
-    __cpuid(0, unused, vendor[0], vendor[2], vendor[1]);
-    __cpuid(1, signature, unused, unused, unused);
-    for (unsigned i = 0; i < 3; i++)
-        __cpuid(0x80000002 + i, brand[4 * i], brand[4 * i + 1], brand[4 * i + 2], brand[4 * i + 3]);
-    const char *name = (const char *)brand + strspn((const char *)brand, " ");
-    size_t length = strlen(name);
-    while (length && name[length - 1] == ' ')
-        length--;
-    (void)snprintf(description->name, sizeof description->name, "%.*s", length ? (int)length : 3,
-                   length ? name : "CPU");
-    memcpy(description->vendor, vendor, sizeof vendor);
-    description->vendor_id = strcmp(description->vendor, "GenuineIntel") == 0 ? PCI_VENDOR_INTEL : PCI_VENDOR_AMD;
-    memcpy(description->uuid, "weft-cpu", 8);
-    memcpy(description->uuid + 8, &description->vendor_id, 4);
-    memcpy(description->uuid + 12, &signature, 4);
-}
-
 static cl_uint clock_megahertz(void)
 {
     uint64_t kilohertz = machine_read_number(0, "/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
@@ -153,14 +117,15 @@ static uint64_t configured(int name, uint64_t otherwise)
 
 void machine_describe(enum cpu_level level, struct device_description *description)
 {
-    describe_processor(description);
+    processor_describe(description);
     description->clock_megahertz = clock_megahertz();
     description->vector_bytes = level == CPU_X86_64_V4 ? 64 : level == CPU_X86_64_V3 ? 32 : 16;
     description->cache_line_bytes = (cl_uint)configured(_SC_LEVEL1_DCACHE_LINESIZE, 64);
     description->cache_bytes = configured(_SC_LEVEL3_CACHE_SIZE, configured(_SC_LEVEL2_CACHE_SIZE, 1 << 20));
 
     /* The application needs memory too, often for a copy of its buffers. */
-    uint64_t memory = min_u64(configured(_SC_PHYS_PAGES, 1 << 18) * PAGE_BYTES, cgroup_limit("memory", cgroup_memory));
+    uint64_t memory = min_u64(configured(_SC_PHYS_PAGES, 1 << 18) * configured(_SC_PAGESIZE, PAGE_BYTES),
+                              cgroup_limit("memory", cgroup_memory));
     description->memory_bytes = round_up(memory / 4 * 3, HUGE_PAGE_BYTES);
     description->max_allocation_bytes = description->memory_bytes / 2;
     description->group_private_bytes =

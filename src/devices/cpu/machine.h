@@ -7,7 +7,6 @@
 
 /* Sets the affinity mask, and returns how many threads it and the cgroup's quota can keep busy. */
 unsigned machine_usable_cores(cpu_set_t *cores);
-enum cpu_level machine_level(void);
 /* Fills in all that depends on the machine. `compute_units` is set already. */
 void machine_describe(enum cpu_level level, struct device_description *description);
 

@@ -93,11 +93,34 @@ static void *open_library(struct span code, struct bytes *log)
     return library;
 }
 
+static bool get_code(const struct cpu_kernel *kernel, struct kernel_variant variant, enum code_urgency urgency,
+                     struct bytes *code, struct bytes *log)
+{
+    return executable_code(kernel->program->executable, kernel->info,
+                           (struct span){(const char *)&variant, sizeof variant}, urgency, code, log);
+}
+
+/* Where there is no compiler, a binary from `weft build` may hold a version that promises less, or is for a lower
+ * level. */
+static bool get_stand_in(const struct cpu_kernel *kernel, struct kernel_variant wanted, struct bytes *code)
+{
+    struct bytes log = {0};
+    bool found = false;
+    uint32_t lowest = wanted.level == CPU_AARCH64 ? CPU_AARCH64 : CPU_X86_64;
+    for (uint32_t level = wanted.level + 1; !found && !wanted.explain && level-- > lowest;) {
+        wanted.level = level;
+        found = get_code(kernel, wanted, CODE_IF_READY, code, &log) ||
+                get_code(kernel, (struct kernel_variant){.level = level}, CODE_IF_READY, code, &log);
+    }
+    bytes_free(&log);
+    return found;
+}
+
 static bool load(struct kernel_version *version, enum code_urgency urgency, struct bytes *log)
 {
     struct bytes code = {0};
-    struct span variant = {(const char *)&version->variant, sizeof version->variant};
-    if (executable_code(version->kernel->program->executable, version->kernel->info, variant, urgency, &code, log))
+    if (get_code(version->kernel, version->variant, urgency, &code, log) ||
+        (urgency == CODE_NEEDED && get_stand_in(version->kernel, version->variant, &code)))
         version->library = open_library(bytes_span(&code), log);
     bytes_free(&code);
     if (!version->library)

@@ -1,7 +1,7 @@
 /* Copies and fills. A box counts as one run of bytes, row after row, which threads divide into units. */
 #include "devices/cpu/cpu.h"
+#include "devices/cpu/processor.h"
 
-#include <emmintrin.h>
 #include <string.h>
 
 enum {
@@ -26,8 +26,8 @@ static void copy_past_caches(char *to, const char *from, size_t size)
     size_t done = min_u64(size, -(uintptr_t)to % LINE_BYTES);
     memcpy(to, from, done);
     for (; done + LINE_BYTES <= size; done += LINE_BYTES)
-        for (size_t i = done; i < done + LINE_BYTES; i += sizeof(__m128i))
-            _mm_stream_si128((__m128i *)(to + i), _mm_loadu_si128((const __m128i *)(from + i)));
+        for (size_t i = done; i < done + LINE_BYTES; i += 16)
+            stream_16_bytes(to + i, from + i);
     memcpy(to + done, from + done, size - done);
 }
 
@@ -85,7 +85,7 @@ static bool run(struct command *command, uint64_t first, uint64_t count)
         position += size;
     }
     if (streaming)
-        _mm_sfence();
+        end_streaming();
     return true;
 }
 

@@ -1,8 +1,6 @@
 /* Which version of a kernel a launch runs at first. A version is made when a launch first needs it, and then kept. */
 #include "devices/cuda/program.h"
 
-enum { LEAST_GROUP_LIMIT = 256 };
-
 struct ptx_variant cuda_general_variant(const struct cuda_kernel *kernel)
 {
     return (struct ptx_variant){.tag = PTX_VARIANT_TAG,
@@ -89,14 +87,15 @@ static struct kernel_version *find_version(const struct cuda_kernel *kernel, con
     return version;
 }
 
-/* A program's binary may hold the general version, which serves where there is no compiler. */
+/* A program's binary may hold the general version, for this architecture or an older one, which serves where there is
+ * no compiler. */
 static cl_int make_version(struct cuda_kernel *kernel, const struct ptx_variant *variant,
                            struct kernel_version **version)
 {
     struct ptx_variant general = cuda_general_variant(kernel);
     struct bytes log = {0}, second_log = {0};
     *version = cuda_make_version(kernel, variant, false, CODE_NEEDED, &log);
-    if (!*version)
+    for (; !*version && general.architecture >= PTX_OLDEST_ARCHITECTURE; general.architecture--)
         *version = cuda_make_version(kernel, &general, false, CODE_IF_READY, &second_log);
     cl_int code = *version ? CL_SUCCESS
                            : FAIL(CL_OUT_OF_RESOURCES, "no code for kernel %s: %s", kernel->info->name,
@@ -121,7 +120,7 @@ struct ptx_variant cuda_first_variant(const struct cuda_kernel *kernel, const st
     const struct kernel_launch *geometry = &command->launch.geometry;
     struct ptx_variant variant = cuda_general_variant(kernel);
     variant.plain = cuda_is_plain(kernel->program->card, geometry);
-    for (variant.max_group_size = LEAST_GROUP_LIMIT; variant.max_group_size < group_items(geometry);)
+    for (variant.max_group_size = PTX_USUAL_GROUP_SIZE; variant.max_group_size < group_items(geometry);)
         variant.max_group_size *= 2;
     describe_memory(command, &variant);
     describe_images(kernel, command, &variant);
