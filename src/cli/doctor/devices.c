@@ -10,6 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* In the library's line on an entry that it ignores, the cause follows this. */
+#define CAUSE_LEAD " in WEFT_DEVICES: "
+
 enum { MAX_DEVICES = 64, ITEMS = 1000 };
 
 /* The devices of one entry of WEFT_DEVICES. */
@@ -50,7 +53,7 @@ static const struct {
 
 static void advise_on(const char *entry, const char *cause)
 {
-    size_t length = strcspn(entry, ":");
+    size_t length = strcspn(entry, ":\"");
     for (size_t i = 0; i < COUNT_OF(remedies); i++) {
         const char *kind = remedies[i].kind;
         if ((!*kind || (strlen(kind) == length && memcmp(kind, entry, length) == 0)) &&
@@ -63,8 +66,9 @@ static void advise_on(const char *entry, const char *cause)
 
 bool open_alone(const char *entry, struct platform *platform)
 {
-    return setenv("WEFT_DEVICES", entry, true) == 0 && setenv("WEFT_LOG", "info", true) == 0 &&
-           setenv("WEFT_CACHE_MIB", "0", true) == 0 && open_platform(platform) == 0;
+    return unsetenv("WEFT_PLAN") == 0 && setenv("WEFT_DEVICES", entry, true) == 0 &&
+           setenv("WEFT_LOG", "info", true) == 0 && setenv("WEFT_CACHE_MIB", "0", true) == 0 &&
+           open_platform(platform) == 0;
 }
 
 bool try_build(const cl_icd_dispatch *opencl, cl_program program, cl_device_id device, char failure[LINE_BYTES])
@@ -177,7 +181,6 @@ static bool find_cuda_cause(const char *entry, const char *log, char cause[LINE_
 
 static void report_absence(const char *entry, const char *log, bool was_asked_for)
 {
-    static const char lead[] = " in WEFT_DEVICES: ";
     char line[LINE_BYTES];
     const char *cause = line;
     enum verdict verdict = VERDICT_PROBLEM;
@@ -186,8 +189,8 @@ static void report_absence(const char *entry, const char *log, bool was_asked_fo
         verdict = was_asked_for || setting_text(SETTING_CUDA_DRIVER) ? VERDICT_PROBLEM
                   : has_signs                                        ? VERDICT_WARNING
                                                                      : VERDICT_NOTE;
-    } else if (find_line(log, lead, line)) {
-        cause = strstr(line, lead) + strlen(lead);
+    } else if (find_line(log, CAUSE_LEAD, line)) {
+        cause = strstr(line, CAUSE_LEAD) + strlen(CAUSE_LEAD);
     } else {
         find_line(log, "", line);
     }
@@ -201,6 +204,7 @@ static void check_entry(const char *entry, bool was_asked_for, bool has_compiler
     static struct trial trial;
     trial = (struct trial){.entry = entry};
     struct probe_result result;
+    char line[LINE_BYTES];
     show_progress("trying %s", entry);
     bool has_returned = probe(try_entry, &trial, sizeof trial, &result);
     for (cl_uint i = 0; i < trial.tried; i++)
@@ -211,22 +215,56 @@ static void check_entry(const char *entry, bool was_asked_for, bool has_compiler
         advise("Install its driver again, or leave it out of WEFT_DEVICES.");
     } else if (!trial.count) {
         report_absence(entry, result.log, was_asked_for);
+    } else if (find_line(result.log, CAUSE_LEAD, line)) {
+        /* A member of an auto device, which the line quotes. */
+        report(VERDICT_PROBLEM, "device", "%s: %s", entry, line);
+        advise_on(strchr(line, '"') ? strchr(line, '"') + 1 : "", line);
+    }
+}
+
+static void find_devices(void *state)
+{
+    (void)state;
+    struct platform platform;
+    if (open_platform(&platform) == 0)
+        free(platform.devices);
+}
+
+static void check_plan(void)
+{
+    struct probe_result result;
+    char line[LINE_BYTES];
+    if (!setting_text(SETTING_PLAN) || !probe(find_devices, line, 0, &result))
+        return;
+    if (find_line(result.log, "ignoring WEFT_PLAN", line)) {
+        report(VERDICT_PROBLEM, "plan", "%s", line);
+        advise("Correct that, or write a new plan with weft place.");
+    } else {
+        report(VERDICT_OK, "plan", "%s", setting_text(SETTING_PLAN));
     }
 }
 
 void check_devices(bool has_compiler)
 {
     const char *setting = setting_text(SETTING_DEVICES);
-    char *list = strdup(setting ? setting : "cuda,cpu");
+    bool has_defaults = !setting || strcmp(setting, "auto") == 0;
+    char *list = strdup(has_defaults ? "cuda,cpu" : setting);
     int count = 0;
     for (char *rest = list; rest;) {
         char *entry = strsep(&rest, ",");
         entry += strspn(entry, " ");
         for (size_t length = strlen(entry); length && entry[length - 1] == ' ';)
             entry[--length] = 0;
-        if (*entry && ++count)
-            check_entry(entry, setting, has_compiler);
+        count += *entry != 0;
+        /* By itself it would take the default devices instead of the others in the list. */
+        if (strcmp(entry, "auto") == 0)
+            report(VERDICT_NOTE, "device", "auto: its members are the other devices here");
+        else if (*entry)
+            check_entry(entry, !has_defaults, has_compiler);
     }
+    if (has_defaults && (setting || setting_text(SETTING_PLAN)))
+        check_entry("auto", true, has_compiler);
+    check_plan();
     if (!count) {
         report(VERDICT_PROBLEM, "device", "WEFT_DEVICES names no device");
         advise_on("", "");

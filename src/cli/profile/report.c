@@ -69,6 +69,8 @@ static void print_devices(const struct table *table, const struct summary *summa
     (void)fprintf(stream, "\n%s%-*s  %9s %9s %6s  %s%s\n", style_on(stream, STYLE_BOLD), columns + 2, "Devices", "Busy",
                   "Idle", "Idle", "Between commands", style_on(stream, STYLE_PLAIN));
     for (int i = 0; i < recording->device_count; i++) {
+        if (!summary_device_has_run(summary, i))
+            continue;
         struct device_time time = summary_device_time(summary, recording, i);
         (void)fputs("  ", stream);
         print_cell(stream, recording->devices[i].label, columns);
@@ -164,8 +166,10 @@ void report_json(const struct report *report, FILE *stream)
     bool is_complete = !recording->lost_records && !recording->lost_processes && !summary->is_incomplete;
     (void)fprintf(stream, ",\"wall_ns\":%" PRIu64 ",\"processes\":%u,\"complete\":%s,\"devices\":[",
                   recording->nanoseconds, recording->process_count, is_complete ? "true" : "false");
-    for (int i = 0; i < recording->device_count; i++) {
-        (void)fputs(i ? "," : "", stream);
+    for (int i = 0, written = 0; i < recording->device_count; i++) {
+        if (!summary_device_has_run(summary, i))
+            continue;
+        (void)fputs(written++ ? "," : "", stream);
         write_device(report, i, stream);
     }
     size_t next = 0;

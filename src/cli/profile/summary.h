@@ -49,6 +49,12 @@ static inline struct row *summary_row(const struct summary *summary, size_t inde
     return ((struct row **)summary->rows.data)[index];
 }
 
+/* One that has not, such as the auto device, which leaves all to its members, has no times worth showing. */
+static inline bool summary_device_has_run(const struct summary *summary, int device)
+{
+    return summary->busy[device];
+}
+
 struct device_time {
     uint64_t busy, idle; /* together, the whole run */
     uint64_t gaps;       /* the part of `idle` between its first command and its last */
