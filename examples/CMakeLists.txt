@@ -1,3 +1,4 @@
+add_subdirectory(devices)
 add_subdirectory(video)
 
 add_executable(particles particles.c)

@@ -249,7 +249,8 @@ static void note_failure(const struct command *command, cl_int status)
     if (!command->is_watched)
         queue->unseen_failure = status;
     else if (command->is_refused && !command->lacked_data)
-        queue->unheeded_failure = status;
+        /* Not the status itself: at a lack of memory or resources, PyOpenCL quietly tries again. */
+        queue->unheeded_failure = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
 }
 
 static void take_device_times(struct command *command)

@@ -2,6 +2,7 @@
 
 import argparse
 import faulthandler
+import os
 import sys
 
 import pyopencl as cl
@@ -23,6 +24,8 @@ def main() -> int:
     parser.add_argument("--scale", type=int, default=1, help="buffers have up to this many times 8 kB")
     parser.add_argument("--show", action="store_true", help="list the commands of each graph")
     arguments = parser.parse_args()
+    # A bridged PoCL would compile each kernel again for each size of launch.
+    os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
     platform = Platform()
     print("On", ", ".join(device.name for device in platform.devices), flush=True)
     failed = moved = least = most = 0

@@ -212,7 +212,7 @@ static void test_a_command_that_can_never_fit_fails_and_loses_nothing(void **sta
     for (int i = 0; i < 2; i++)
         assert_int_equal(
             queue_submit_blocking(queues[0], transfer(buffers[0], found, false), true, (struct waits){0}, NULL),
-            i ? CL_SUCCESS : CL_MEM_OBJECT_ALLOCATION_FAILURE);
+            i ? CL_SUCCESS : CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
     assert_memory_equal(found, model[0], SIZE);
 }
 

@@ -1,0 +1,5 @@
+foreach(name split_array producer_consumer)
+    add_executable(${name} ${name}.c)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+    target_link_libraries(${name} PRIVATE OpenCL)
+endforeach()
