@@ -6,6 +6,7 @@
 #   make lint             formatters, linters and type checks
 #   make bench            kernel speed and overheads, beside the peers that bench/install-peers has installed
 #   make test-generated   thousands of random kernels; SEEDS=FIRST:END picks them
+#   make test-graphs      1,000 random command graphs on the CPU and two bridged devices
 #   make test-gpu         the behaviour tests, generated kernels and random graphs on an NVIDIA card
 #   make test-piglit      piglit's OpenCL tests
 #   make test-apps        CLBlast, hashcat, ffmpeg, OpenCV and darktable; ONLY=hashcat,... picks some
@@ -18,9 +19,10 @@
 PYTHON := build/venv/bin/python
 ON_WEFT := OCL_ICD_VENDORS="$$PWD/build/icd"
 SEEDS := 0:5000
+POCL := bridge:/etc/OpenCL/vendors/pocl.icd
 FUZZ_SECONDS := 900
 
-.PHONY: all run test lint bench test-generated test-gpu test-piglit test-apps test-cluster fuzz clean configured python
+.PHONY: all run test lint bench test-generated test-graphs test-gpu test-piglit test-apps test-cluster fuzz clean configured python
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -50,6 +52,10 @@ bench: all python
 
 test-generated: all python
 	@$(ON_WEFT) PYTHONPATH=tests $(PYTHON) -m generated --seeds $(SEEDS) --rotate 4
+
+test-graphs: all python
+	@tools/install-packages test
+	@$(ON_WEFT) WEFT_DEVICES=cpu,$(POCL),$(POCL) PYTHONPATH=tests $(PYTHON) -m graphs --seeds 1000
 
 test-gpu: all python
 	@tools/install-packages test
