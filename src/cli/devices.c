@@ -7,7 +7,7 @@
 
 static void print_device(const cl_icd_dispatch *opencl, cl_uint number, cl_device_id device)
 {
-    char name[256] = "", version[256] = "";
+    char name[256] = "", version[256] = "", server[512] = "";
     cl_device_type type = 0;
     cl_uint units = 0, floats = 0;
     cl_ulong memory = 0;
@@ -17,9 +17,11 @@ static void print_device(const cl_icd_dispatch *opencl, cl_uint number, cl_devic
     opencl->clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL);
     opencl->clGetDeviceInfo(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, sizeof floats, &floats, NULL);
     opencl->clGetDeviceInfo(device, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof memory, &memory, NULL);
+    opencl->clGetDeviceInfo(device, CL_DEVICE_SERVER_WEFT, sizeof server, server, NULL);
     const char *kind = type & CL_DEVICE_TYPE_CPU ? "cpu" : type & CL_DEVICE_TYPE_GPU ? "gpu" : "accelerator";
-    printf("%u  %s  %s: %u compute unit%s, %u-bit vectors, %.1f GiB, %s\n", number, kind, name, units,
-           units == 1 ? "" : "s", floats * 32, (double)memory / (1 << 30), version);
+    printf("%u  %s  %s%s%s: %u compute unit%s, %u-bit vectors, %.1f GiB, %s\n", number, kind, name,
+           *server ? " at " : "", server, units, units == 1 ? "" : "s", floats * 32, (double)memory / (1 << 30),
+           version);
 }
 
 static int list_devices(const struct invocation *invocation)

@@ -48,3 +48,6 @@ enum { CL_CONTEXT_MOVED_BYTES_WEFT = 0x57454601 };
 /* For clGetDeviceInfo on an `auto` device: a line for each member, the CPU first, with its label, a tab and its name.
  */
 enum { CL_DEVICE_MEMBERS_WEFT = 0x57454602 };
+
+/* For clGetDeviceInfo, of a remote device only: its server, as the text "HOST:PORT". */
+enum { CL_DEVICE_SERVER_WEFT = 0x57454610 };

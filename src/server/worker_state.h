@@ -80,7 +80,6 @@ struct worker {
 
     struct list busy_streams;
     struct bytes waits; /* of retained events, which the next command waits for */
-    size_t wait_messages;
     uint64_t operation_count, inline_bytes, staged_bytes, open_peer_writes;
     bool is_holding;
 
@@ -131,6 +130,7 @@ struct stream *worker_peer_stream(struct worker *worker);
 struct operation *worker_begin(struct worker *worker, struct stream *stream, uint64_t flags);
 void worker_end(struct worker *worker, struct stream *stream, struct operation *operation);
 void worker_add_wait(struct worker *worker, cl_event event);
+void worker_drop_waits(struct worker *worker);
 #define WORKER_WAITS(worker) \
     (cl_uint)((worker)->waits.size / sizeof(cl_event)), \
         (worker)->waits.size ? (const cl_event *)(void *)(worker)->waits.data : NULL

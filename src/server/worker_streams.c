@@ -72,14 +72,19 @@ void worker_add_wait(struct worker *worker, cl_event event)
         worker->call->clRetainEvent(event);
 }
 
+void worker_drop_waits(struct worker *worker)
+{
+    for (size_t i = 0; i < worker->waits.size / sizeof(cl_event); i++)
+        worker->call->clReleaseEvent(((cl_event *)(void *)worker->waits.data)[i]);
+    worker->waits.size = 0;
+}
+
 void worker_end(struct worker *worker, struct stream *stream, struct operation *operation)
 {
     /* Later commands count on this one to have waited. */
     if (!operation->event && stream->queue)
         worker->call->clEnqueueMarkerWithWaitList(stream->queue, WORKER_WAITS(worker), &operation->event);
-    for (size_t i = 0; i < worker->waits.size / sizeof(cl_event); i++)
-        worker->call->clReleaseEvent(((cl_event *)(void *)worker->waits.data)[i]);
-    worker->waits.size = worker->wait_messages = 0;
+    worker_drop_waits(worker);
     if (operation->error) {
         bytes_free(&operation->data);
         operation->data = worker_take_reason();
@@ -94,7 +99,7 @@ bool worker_on_wait(struct worker *worker, const struct wire_wait *wait, struct 
 {
     (void)data;
     const struct stream *stream = worker_find_stream(worker, wait->stream);
-    if (!stream || wait->position > stream->last || ++worker->wait_messages > WIRE_DEVICE_STREAMS)
+    if (!stream || wait->position > stream->last || worker->waits.size >= WIRE_DEVICE_STREAMS * sizeof(cl_event))
         return false;
     if (wait->position > stream->reported)
         worker_add_wait(worker, operation_at(stream, wait->position)->event);

@@ -144,5 +144,12 @@ bool worker_on_read(struct worker *worker, const struct wire_read *read, struct 
 bool worker_on_send(struct worker *worker, const struct wire_send *send, struct span data)
 {
     struct passage_order order = {.transfer = &send->transfer, .peer = worker_find_peer(worker, send->peer)};
-    return order.peer && take_transfer(worker, worker_peer_stream(worker), 0, order, data);
+    /* Another thread of the client may have sent this between a WAIT and its command. */
+    struct bytes waits = worker->waits;
+    worker->waits = (struct bytes){0};
+    bool makes_sense = order.peer && take_transfer(worker, worker_peer_stream(worker), 0, order, data);
+    worker_drop_waits(worker);
+    bytes_free(&worker->waits);
+    worker->waits = waits;
+    return makes_sense;
 }

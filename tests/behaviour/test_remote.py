@@ -14,7 +14,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from numpy.testing import assert_array_equal
-from servers import Relay, Server, make_key, wait_until
+from servers import Relay, Server, make_key, wait_until, weft
 from support import AFFINE, FLAGS, check_affine, from_device, launch, stdout_to, to_device, unset
 
 pytestmark = pytest.mark.isolated
@@ -79,9 +79,19 @@ def test_description_is_the_served_devices_less_pointers():
             assert getattr(remote, name) == getattr(local, name)
         assert "cl_khr_command_buffer" in remote.extensions
         assert remote.type == cl.device_type.ACCELERATOR and not remote.host_unified_memory
-        assert remote in remote.platform.get_devices(cl.device_type.CPU)
+        assert f" at {server.address}: " in weft("devices").stdout
         assert not remote.svm_capabilities
         assert "cl_intel_unified_shared_memory" not in remote.extensions
+
+
+def test_servers_are_called_at_once_and_listed_in_order():
+    """The first server is reached only once the second has a client."""
+    with serving(WEFT_CPU_THREADS=3) as [first], serving(WEFT_CPU_THREADS=5) as [second]:
+        first.process.send_signal(signal.SIGSTOP)
+        threading.Thread(
+            target=lambda: (second.await_log("connected"), first.process.send_signal(signal.SIGCONT))
+        ).start()
+        assert [queue.device.max_compute_units for queue in open_queues(first, second, first)] == [3, 5, 3]
 
 
 def test_transfers_of_every_size_and_shape():

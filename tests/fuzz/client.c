@@ -109,7 +109,7 @@ static void set_up(void)
         struct fault fault;
         const cl_device_id *all = NULL;
         sessions[i] = session_create(link_create_offline(), &(struct address){.text = "server:1"});
-        require(link_start(sessions[i]->link, &session_handlers, sessions[i]) &&
+        require(link_start(sessions[i]->link, &session_handlers, sessions[i]) && remote_greet(sessions[i], &fault) &&
                 remote_add_devices(sessions[i], &fault));
         cl_uint count = platform_devices(&all);
         devices[i] = all[count - 1];

@@ -217,8 +217,7 @@ static void free_worker(void)
 {
     for (uint64_t number = 1; number <= worker.objects.size / sizeof(struct served_object); number++)
         worker_on_release(&worker, &(struct wire_release){number}, (struct span){0});
-    for (size_t i = 0; i < worker.waits.size / sizeof(cl_event); i++)
-        clReleaseEvent(((cl_event *)(void *)worker.waits.data)[i]);
+    worker_drop_waits(&worker);
     for (size_t i = 0; i < worker.sampler_count; i++)
         clReleaseSampler(worker.samplers[i].sampler);
     for (size_t i = 0; worker.context && i <= WIRE_DEVICE_STREAMS; i++) {

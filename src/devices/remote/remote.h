@@ -101,7 +101,8 @@ WIRE_TO_CLIENT(X)
 
 /* session.c */
 extern const struct link_handlers session_handlers;
-/* Gives it the next number, and does not start the link. NULL if memory is short or there are too many. */
+/* Gives it the next number, and does not start the link. One thread at a time. NULL if memory is short or there are too
+ * many. */
 struct session *session_create(struct link *link, const struct address *address);
 /* NULL if there is none. */
 struct session *session_numbered(uint64_t number);
@@ -165,5 +166,9 @@ cl_int remote_send_launch(struct remote_job *job, const struct remote_device *de
 
 /* device.c */
 extern const struct backend remote_backend;
-/* Greets the worker of a session whose link has been started. False after filling in `fault`. */
+
+/* discover.c. The last two are its steps for a session whose link has been started, and fill in `fault` if they fail.
+ */
+bool remote_discover(const char *argument);
+bool remote_greet(struct session *session, struct fault *fault);
 bool remote_add_devices(struct session *session, struct fault *fault);
