@@ -1,6 +1,7 @@
 /* `weft devices`. */
 #include "cli/cli.h"
 #include "cli/opencl.h"
+#include "formats/tools_extension.h"
 
 #include <stdio.h>
 #include <stdlib.h>
