@@ -8,6 +8,7 @@
 #   make test-generated   thousands of random kernels; SEEDS=FIRST:END picks them
 #   make test-graphs      1,000 random command graphs on the CPU and two bridged devices
 #   make test-gpu         the behaviour tests, generated kernels and random graphs on an NVIDIA card
+#   make test-remote      the behaviour tests and random graphs through two servers
 #   make test-piglit      piglit's OpenCL tests
 #   make test-apps        CLBlast, hashcat, ffmpeg, OpenCV and darktable; ONLY=hashcat,... picks some
 #   make test-cluster     servers in network namespaces, and weft run under a real Slurm and sshd; needs root
@@ -22,7 +23,7 @@ SEEDS := 0:5000
 POCL := bridge:/etc/OpenCL/vendors/pocl.icd
 FUZZ_SECONDS := 900
 
-.PHONY: all run test lint bench test-generated test-graphs test-gpu test-piglit test-apps test-cluster fuzz clean configured python
+.PHONY: all run test lint bench test-generated test-graphs test-gpu test-remote test-piglit test-apps test-cluster fuzz clean configured python
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -60,6 +61,10 @@ test-graphs: all python
 test-gpu: all python
 	@tools/install-packages test
 	@$(PYTHON) tests/run.py gpu
+
+test-remote: all python
+	@tools/install-packages test
+	@$(PYTHON) tests/run.py remote
 
 test-piglit: all python
 	@tools/install-packages piglit

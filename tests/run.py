@@ -25,6 +25,7 @@ GENERATED_KERNELS = 300
 # The behaviour tests that are about whichever device comes first.
 GPU_TOPICS = """atomics binary_format build_options builtins collectives cuda examples images kernels maths
 merged_groups printf programs runtime spirv vectorizer vectorizer_edges video_example"""
+REMOTE_TOPICS = "atomics binary_format build_options builtins collectives images kernels printf programs runtime spirv"
 SANITIZER_SETTINGS = {
     # GCC 12's ASan misreads the thread-local storage of a loaded library, and its leak check then crashes.
     "ASAN_OPTIONS": "allocator_may_return_null=1 intercept_tls_get_addr=0",
@@ -130,6 +131,15 @@ def on_gpu() -> Iterator[Runner]:
         yield Runner(f"{name} on {devices}", [sys.executable, *arguments.split()], settings={"WEFT_DEVICES": devices})
 
 
+def through_servers() -> Iterator[Runner]:
+    files = " ".join(f"tests/behaviour/test_{topic}.py" for topic in REMOTE_TOPICS.split())
+    # That test changes the PATH of the process that compiles.
+    tests = f"-m pytest -q -n {min(CORES, 8)} {files} --deselect tests/behaviour/test_spirv.py::test_crash"
+    for name, arguments in (("pytest", tests), ("tests/graphs", "-m graphs --seeds 1000")):
+        command = [sys.executable, "tests/through_servers.py", sys.executable, *arguments.split()]
+        yield Runner(f"{name} through two servers", [*command])
+
+
 KINDS: dict[str, Callable[[], Iterator[Runner]]] = {
     "unit": lambda: c_programs(("unit",)),
     "api": lambda: c_programs(("api",)),
@@ -137,6 +147,7 @@ KINDS: dict[str, Callable[[], Iterator[Runner]]] = {
     "generated": lambda: python("tests/generated", f"-m generated --seeds {GENERATED_KERNELS} --rotate 2"),
     "piglit": lambda: python("piglit's sample", "tests/outside/piglit.py --sample"),
     "gpu": on_gpu,
+    "remote": through_servers,
     "fuzz": lambda: iter([Runner("tests/fuzz", ["tests/fuzz/run", "brief"])]),
     "asan": lambda: sanitized("asan", "address,undefined"),
     "tsan": lambda: sanitized("tsan", "thread"),
@@ -145,7 +156,7 @@ KINDS: dict[str, Callable[[], Iterator[Runner]]] = {
 
 def main() -> int:
     # Debian's piglit takes 2 GB, so it runs only where it is asked for. Not even `all` needs a GPU.
-    usual = [kind for kind in KINDS if kind != "gpu"]
+    usual = [kind for kind in KINDS if kind not in ("gpu", "remote")]
     chosen = sys.argv[1] if len(sys.argv) > 1 else ",".join(kind for kind in usual if kind != "piglit")
     kinds = usual if chosen == "all" else chosen.split(",")
     if unknown := set(kinds) - set(KINDS):
