@@ -48,12 +48,13 @@ int cluster_start_with_slurm(struct cluster *cluster)
     (void)snprintf(tasks, sizeof tasks, "--ntasks=%zu", cluster->node_count);
     // clang-format off
     char *arguments[] = {
-        /* With this, the tasks get a terminal, which would echo the key. */
-        "env", "-u", "SLURM_UNBUFFEREDIO",
+        /* With the first, the tasks would get a terminal, which echoes the key. The others would narrow a server to the
+         * cores of one of the job's tasks. */
+        "env", "-u", "SLURM_UNBUFFEREDIO", "-u", "SLURM_CPU_BIND", "-u", "SLURM_CPUS_PER_TASK", "-u", "SRUN_CPUS_PER_TASK",
         "srun", "--job-name=weft-serve", nodes, tasks, "--ntasks-per-node=1", "--mpi=none", "--export=ALL",
-        /* All of the job's cores, shared with whatever steps the program starts. */
-        "--overlap", "--cpu-bind=none",
         "--input=all", "--output=all",
+        /* The program may start steps of its own. */
+        "--overlap",
         /* The other servers go on when one dies. */
         "--kill-on-bad-exit=0", "--wait=0", "--no-kill",
         self, "serve", "--job", cluster->plain ? "--plain" : NULL, NULL};

@@ -6,6 +6,7 @@
 #include "server/worker.h"
 #include "util/file.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -69,12 +70,23 @@ static void report_to_job(uint16_t port)
     dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
+/* A socket must not take the number of a standard stream that was closed. */
+static void fill_standard_streams(void)
+{
+    int file;
+    while ((file = open("/dev/null", O_RDWR)) >= 0 && file <= STDERR_FILENO) {
+    }
+    if (file >= 0)
+        close(file);
+}
+
 static int listen_with(const struct invocation *invocation, struct listener_options options)
 {
     struct key key;
     struct bytes path = {0}, devices = {0};
     struct fault fault;
     int status = STATUS_SUCCESS;
+    fill_standard_streams();
     if (options.is_for_job) {
         status = read_job_key(&key);
         options.key = &key;

@@ -23,16 +23,16 @@ void links_count_traffic(struct traffic *client, struct traffic *peers)
     peer_traffic = peers;
 }
 
-/* Spares the workers their wait for a client that will not be back. The links go on working, as the application's
- * destructors may still need them. */
-static void announce_exit(void)
+void links_announce_exit(void)
 {
     pthread_mutex_lock(&all_lock);
     LIST_FOR_EACH (entry, &all) {
         struct link *link = CONTAINER_OF(entry, struct link, among_all);
-        link_lock(link);
+        /* A signal handler may have called exit while its thread was inside this link. */
+        uint64_t deadline = clock_nanoseconds() + NANOSECONDS_PER_SECOND / 2;
+        if (pthread_mutex_timedlock(&link->lock, &(struct timespec){.tv_sec = time(NULL) + 2}) != 0)
+            continue;
         link->leaving = true;
-        uint64_t deadline = clock_nanoseconds() + NANOSECONDS_PER_SECOND / 10;
         while (link->pumping && link_await(link, deadline)) {
         }
         link_pump(link, false);
@@ -50,7 +50,7 @@ static void after_fork_in_child(void)
 static void watch_process(void)
 {
     pthread_atfork(NULL, NULL, after_fork_in_child);
-    (void)atexit(announce_exit);
+    (void)atexit(links_announce_exit);
 }
 
 void link_enlist(struct link *link)

@@ -20,5 +20,8 @@ void links_count_traffic(struct traffic *client, struct traffic *peers);
  * is proved, the one that it has is not disturbed. Takes over the socket. */
 bool links_admit(uint64_t number, struct socket *socket, struct fault *fault);
 
+/* Spares the other ends their wait for a process that will not be back; `exit` calls it too. The links go on working,
+ * as an application's destructors may still need them. */
+void links_announce_exit(void);
 /* For a link that has ended: waits up to a second for the other end to learn of it. Returns the cause, or NULL. */
 const char *link_finish_parting(struct link *link);

@@ -293,6 +293,9 @@ static bool receive_frames(struct link *link)
     ssize_t count = 0;
     while (total < FRAME_BODY_LIMIT && (count = read_some(link)) > 0)
         total += (size_t)count;
+    /* The rest may already be in our buffers, where it wakes nobody. */
+    if (count > 0)
+        keeper_remind(link);
     if (total) {
         link->progress += total;
         link->wire.heard_at = clock_nanoseconds();

@@ -5,11 +5,12 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct openssl openssl;
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static bool usable; /* under `lock` */
+static atomic_bool usable;
 static struct fault load_fault;
 
 static void exclude_users(void)
@@ -22,16 +23,12 @@ static void after_fork_in_child(void)
     lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 }
 
-static void set_usable(bool value)
-{
-    exclude_users();
-    usable = value;
-    openssl_leave();
-}
-
+/* The wait has a limit, as a signal handler may have called exit on a thread that was using OpenSSL. */
 static void before_clean_up(void)
 {
-    set_usable(false);
+    usable = false;
+    if (pthread_rwlock_timedwrlock(&lock, &(struct timespec){.tv_sec = time(NULL) + 2}) == 0)
+        openssl_leave();
 }
 
 static bool find_functions(void)
@@ -53,7 +50,7 @@ static void load(void)
         return;
     if (openssl.OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL) && openssl.OPENSSL_atexit(before_clean_up) &&
         pthread_atfork(exclude_users, openssl_leave, after_fork_in_child) == 0)
-        set_usable(true);
+        usable = true;
     else
         fault_set(&load_fault, "OpenSSL does not start");
 }

@@ -33,6 +33,7 @@ static _Noreturn void leave(void)
     static pthread_mutex_t only_one = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&only_one);
     link_fail(client, "the worker has stopped");
+    links_announce_exit();
     const char *cause = link_finish_parting(client);
     if (cause && !setup.is_quiet)
         server_log("client %" PRIu64 " was dropped:%s", setup.number, cause + strlen(link_name(client)) + 1);

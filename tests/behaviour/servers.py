@@ -20,7 +20,9 @@ def weft(*arguments, **settings):
     """Runs the command with added environment variables."""
     environment = os.environ | {name: str(value) for name, value in settings.items()}
     command = [WEFT, *map(str, arguments)]
-    return subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+    return subprocess.run(
+        command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60
+    )
 
 
 def make_key(path):
@@ -105,7 +107,7 @@ class Relay:
     def __init__(self, server, delay=0.0, longest_life=None, seed=0):
         self.delay, self.longest_life = delay, longest_life
         self.refuses = self.is_mute = False
-        self.carried = self.cuts = 0
+        self.carried = self.connections = self.cuts = 0
         self._server_port = server.port
         self._random = random.Random(seed)
         self._writers = set()
@@ -132,6 +134,7 @@ class Relay:
 
     async def _connect(self, near_reader, near_writer):
         writers = {near_writer}
+        self.connections += 1
         with contextlib.suppress(OSError, asyncio.CancelledError):
             if not self.refuses:
                 far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._server_port, limit=1 << 20)
@@ -140,7 +143,9 @@ class Relay:
                     writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._writers |= writers
                 life = {"share": self._random.random(), "used": 0, "is_over": False}
-                await asyncio.gather(self._carry(near_reader, far_writer, life), self._carry(far_reader, near_writer, life))
+                await asyncio.gather(
+                    self._carry(near_reader, far_writer, life), self._carry(far_reader, near_writer, life)
+                )
         self._writers -= writers
         self._abort(writers)
 

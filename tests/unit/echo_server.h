@@ -151,7 +151,7 @@ struct relay {
     uint64_t random;
     _Atomic uint64_t longest_life; /* if not 0, each connection is cut after a random number of bytes up to this */
     atomic_bool refuses, garbles, saw_marker;
-    atomic_int cuts;
+    atomic_int connections, cuts;
 };
 
 #define MARKER "a text that only the two ends should see"
@@ -203,6 +203,7 @@ static void *run_relay(void *argument)
     for (int file; (file = accept4(relay->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
         struct socket *ends[] = {socket_wrap(file),
                                  socket_connect(server, clock_nanoseconds() + NANOSECONDS_PER_SECOND, &fault)};
+        relay->connections++;
         if (ends[1])
             carry(relay, ends);
         socket_close(ends[0]);
@@ -212,17 +213,23 @@ static void *run_relay(void *argument)
     return NULL;
 }
 
+/* Returns the socket, or -1. */
+static int listen_on_loopback(struct address *address)
+{
+    int file = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr_storage name = {0};
+    bool listens = file >= 0 && !bind(file, (struct sockaddr *)&loopback, sizeof loopback) && !listen(file, 8) &&
+                   !getsockname(file, (struct sockaddr *)&name, &(socklen_t){sizeof name});
+    address_from_socket(&name, address);
+    return listens ? file : -1;
+}
+
 static bool start_relay(struct relay *relay, const struct address *server)
 {
     relay->server = *server;
-    relay->socket = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    struct sockaddr_storage name = {0};
-    if (relay->socket < 0 || bind(relay->socket, (struct sockaddr *)&loopback, sizeof loopback) ||
-        listen(relay->socket, 8) || getsockname(relay->socket, (struct sockaddr *)&name, &(socklen_t){sizeof name}))
-        return false;
-    address_from_socket(&name, &relay->address);
-    return pthread_create(&relay->thread, NULL, run_relay, relay) == 0;
+    relay->socket = listen_on_loopback(&relay->address);
+    return relay->socket >= 0 && pthread_create(&relay->thread, NULL, run_relay, relay) == 0;
 }
 
 static void stop_relay(struct relay *relay)

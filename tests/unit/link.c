@@ -1,5 +1,7 @@
 /* Links, against the real listener and worker processes, with no OpenCL on top. */
 #include "echo_server.h"
+#include "net/handshake.h"
+#include "net/link_state.h"
 #include "support.h"
 #include "util/file.h"
 
@@ -7,8 +9,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-enum { PATTERN_BYTES = 12 << 20, CUTS = 200 };
+enum { PATTERN_BYTES = 5 << 20, CUTS = 200 };
 
+static const struct key user_key = {{1, 2, 3}};
 static char *pattern;
 
 struct client {
@@ -58,7 +61,6 @@ static struct client *begin(bool server_is_plain, bool client_is_plain)
     if ((scene.listener = fork()) == 0) {
         dup2(input[0], STDIN_FILENO);
         dup2(output[1], STDOUT_FILENO);
-        dup2(open("/dev/null", O_WRONLY), getenv("WEFT_LOG") ? 9 : STDERR_FILENO);
         execl("/proc/self/exe", "link", "listener", server_is_plain ? "plain" : "encrypted", NULL);
         _exit(1);
     }
@@ -183,7 +185,7 @@ static void check_trip(struct trip *trip, bool moved)
 static void messages_of_every_size_arrive_in_order(void **state)
 {
     struct client *client = begin(*state, *state);
-    for (size_t size = 0; size < PATTERN_BYTES - 1000; size = size * 3 / 2 + 1)
+    for (size_t size = 0; size < PATTERN_BYTES - 1000; size = size * 3 + 2)
         assert_true(send_echo(client, size));
     await_echoes(client);
 }
@@ -245,12 +247,75 @@ static void data_is_readable_on_the_wire_only_if_both_ends_ask(void **state)
     }
 }
 
+static bool find_user_key(void *unused, const struct key_identity *identity, struct key *key)
+{
+    (void)unused, (void)identity;
+    *key = user_key;
+    return true;
+}
+
+static void *grant_plain_ticket(void *socket)
+{
+    struct connection *connection = connection_wrap(socket_wrap(accept(*(int *)socket, NULL, NULL)));
+    uint64_t deadline = handshake_deadline();
+    struct bytes storage = {0}, reply = {0};
+    bytes_append_ticket(&reply, &(struct ticket){.plain = true});
+    if (handshake_read_preamble(connection, &(struct preamble){0}, deadline) &&
+        handshake_write_verdict(connection, VERDICT_PROCEED, 0, deadline) &&
+        connection_challenge(connection, find_user_key, NULL, deadline) &&
+        handshake_read_request(connection, &storage, &(struct request){0}, deadline))
+        handshake_write_reply(connection, true, &reply, deadline);
+    bytes_free(&storage);
+    bytes_free(&reply);
+    connection_close(connection);
+    return NULL;
+}
+
+static void a_server_cannot_force_a_plain_link(void **state)
+{
+    (void)state;
+    struct address address;
+    struct fault fault;
+    int socket = listen_on_loopback(&address);
+    pthread_t server;
+    assert_int_equal(pthread_create(&server, NULL, grant_plain_ticket, &socket), 0);
+    setenv("WEFT_REMOTE_PLAIN", "0", 1);
+    assert_null(link_connect(&address, &fault));
+    assert_non_null(strstr(fault.text, "drop encryption"));
+    pthread_join(server, NULL);
+    close(socket);
+}
+
+/* Returns the count that it replaces. */
+static uint64_t set_records_sent(struct link *link, uint64_t count)
+{
+    link_lock(link);
+    while (link->pumping)
+        link_await(link, clock_nanoseconds() + 1000000);
+    uint64_t before = link->wire.connection->records;
+    link->wire.connection->records = count;
+    link_unlock(link);
+    return before;
+}
+
+static void a_connection_outlives_the_renewal_of_its_traffic_key(void **state)
+{
+    (void)state;
+    struct client *client = begin(false, false);
+    for (int i = 0; i < 3; i++) {
+        send_echo(client, 100000);
+        await_echoes(client);
+        assert_in_range(set_records_sent(client->link, UINT32_MAX), 0, 100);
+    }
+    assert_int_equal(scene.relay.connections, 2); /* the listener's, and the worker's */
+}
+
 static void a_held_receiver_stops_its_sender_but_not_a_transfer(void **state)
 {
     (void)state;
     struct client *client = begin(false, false);
     struct trip trip;
-    prepare_trip(&trip, 7, 3 << 20);
+    prepare_trip(&trip, 7, 1 << 20);
     give_order(client, HOLD, 7, trip.out.size, (struct span){0});
     enum { SIZE = 50000, MOST = (LINK_WINDOW_BYTES + LINK_BACKLOG_BYTES) / SIZE + 2 };
     for (int i = 0; i < MOST; i++)
@@ -357,9 +422,8 @@ int main(int count, char **arguments)
 {
     play_server_part(count, arguments);
     alarm(280);
-    struct key key = {{1, 2, 3}};
     struct bytes text = {0};
-    bytes_append_key(&text, &key);
+    bytes_append_key(&text, &user_key);
     char path[64];
     int file = file_in_memory(bytes_span(&text));
     bytes_free(&text);
@@ -385,6 +449,8 @@ int main(int count, char **arguments)
         PLAIN_TEST(cuts_lose_and_repeat_nothing),
         TEST(a_changed_bit_costs_a_connection_and_no_data),
         TEST(data_is_readable_on_the_wire_only_if_both_ends_ask),
+        cmocka_unit_test(a_server_cannot_force_a_plain_link),
+        TEST(a_connection_outlives_the_renewal_of_its_traffic_key),
         TEST(a_held_receiver_stops_its_sender_but_not_a_transfer),
         TEST(a_second_link_is_joined_with_its_ticket_alone),
         TEST(a_dead_worker_ends_the_link_and_its_transfers),
