@@ -11,6 +11,10 @@ add_library(offline SHARED ${driver_sources})
 
 if(WEFT_SANITIZE MATCHES fuzzer)
     add_subdirectory(fuzz)
+else()
+    # Never built: it tells clang-tidy how they compile.
+    weft_sources(fuzz_sources fuzz)
+    add_library(fuzz-sources OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
 endif()
 
 find_library(CMOCKA_LIBRARY cmocka)

@@ -223,7 +223,7 @@ bool links_admit(uint64_t number, struct socket *socket, struct fault *fault)
     if (!connection)
         return fault_set(fault, "out of memory");
     uint64_t deadline = handshake_deadline();
-    struct ticket ticket;
+    struct ticket ticket = {0};
     bool admitted = await_ticket(number, deadline, &ticket)
                         ? connection_challenge(connection, find_ticket_key, &ticket, deadline)
                         : fault_set(&socket->fault, "it named a link that is not open");

@@ -302,9 +302,9 @@ static struct span compose_chunk(struct bulk *bulk, struct bytes *frames)
 struct span transfers_compose(struct transfers *transfers, struct bytes *frames)
 {
     if (transfers_owe_receipts(transfers)) {
-        struct span receipts = byte_queue_span(&transfers->receipts);
-        size_t skipped = (transfers->receipts_sent - transfers->receipts_confirmed) * FRAME_HEADER_BYTES;
-        bytes_append(frames, receipts.data + skipped, receipts.size - skipped);
+        struct reader receipts = {.rest = byte_queue_span(&transfers->receipts)};
+        read_bytes(&receipts, (transfers->receipts_sent - transfers->receipts_confirmed) * FRAME_HEADER_BYTES);
+        bytes_append(frames, receipts.rest.data, receipts.rest.size);
         transfers->receipts_sent = receipts_written(transfers);
     }
     if (transfers->told_receipts_seen != transfers->receipts_seen)
