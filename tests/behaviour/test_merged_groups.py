@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from support import build, launch, random_ints, unset
 
 GROUP = 64
-ITEMS = GROUP * 4 * 9
+ITEMS = GROUP * 8 * 5
 PROLOGUE = """kernel void k(global int *out, global const int *in, int n) {
     int i = get_global_id(0), l = get_local_id(0), g = get_group_id(0), v = in[i];
     local int a[64];

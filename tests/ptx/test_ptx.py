@@ -157,7 +157,7 @@ def test_only_linear_filters_of_suitable_images_use_textures(ptx):
 
 
 def test_groups_are_merged_only_as_far_as_the_launch_allows(ptx):
-    for multiple, groups in ((0, 1), (2, 2), (8, 4)):
+    for multiple, groups in ((0, 1), (2, 2), (8, 8)):
         variant = Variant(plain=True, buffers=True, local_size=(64, 1, 1), group_multiple=multiple)
         code = ptx(COPY, variant)
         assert code.groups_per_block == code.text.count("st.global") == groups

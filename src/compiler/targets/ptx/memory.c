@@ -67,11 +67,7 @@ void tag_invariant_loads(struct ptx_unit *ptx)
 void place_local_arrays(struct ptx_unit *ptx)
 {
     struct unit *unit = &ptx->unit;
-    struct list arrays = {0};
-    FOR_VARIABLES(variable, unit)
-    if (space_of(variable) == SPACE_LOCAL && LLVMGetFirstUse(variable))
-        list_add(&arrays, variable);
-
+    struct list arrays = shared_variables(unit);
     uint64_t static_bytes = 0, dynamic_bytes = 0;
     FOR_LIST (LLVMValueRef, array, arrays) {
         LLVMTypeRef type = LLVMGlobalGetValueType(array);
@@ -133,25 +129,5 @@ void finish_atomics(struct unit *unit)
         LLVMSetAtomicSyncScopeID(atomic, scope);
         if (opcode_of(atomic) == LLVMAtomicRMW)
             surround_with_fences(unit, atomic, scope);
-    }
-}
-
-void guard_null_casts(struct unit *unit)
-{
-    struct list all = all_instructions(unit);
-    FOR_LIST (LLVMValueRef, cast, all) {
-        LLVMValueRef pointer = opcode_of(cast) == LLVMAddrSpaceCast ? LLVMGetOperand(cast, 0) : NULL;
-        if (!pointer || (space_of(pointer) != SPACE_LOCAL && space_of(cast) != SPACE_LOCAL))
-            continue;
-        /* Before sm_90 a variable can be at address 0, so an address that is computed must not count as null. */
-        LLVMValueRef objects[IR_MAX_OBJECTS];
-        unsigned count = ir_underlying_objects(pointer, objects), variables = 0;
-        for (unsigned i = 0; i < count; i++)
-            variables += LLVMIsAGlobalVariable(objects[i]) != NULL;
-        if (count && variables == count)
-            continue;
-        position_before(unit, cast);
-        replace_instruction(cast, build_select(unit, LLVMBuildIsNull(unit->builder, pointer, ""),
-                                               LLVMConstNull(LLVMTypeOf(cast)), build_copy(unit, cast, NULL)));
     }
 }

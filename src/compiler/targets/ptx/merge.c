@@ -5,14 +5,15 @@
 #include "compiler/targets/ptx/tuning.h"
 
 /* What a thread may have for all its groups together. More would cost registers, and with them warps. */
-enum { MOST_GROUPS = 4, MOST_READ_BYTES = 80, MOST_WEIGHT = 1600, MOST_SHARED_BYTES = 64 };
+enum { MOST_GROUPS_WITH_LOOPS = 2, MOST_READ_BYTES = 80, MOST_WEIGHT = 2400, MOST_SHARED_BYTES = 64 };
 
 struct merger {
     struct unit *unit;
     struct list block_indices, arrays;
     struct differences differences;
     unsigned groups;
-    struct map copies[MOST_GROUPS]; /* each group's own values and blocks; the first group keeps the originals */
+    struct map
+        copies[PTX_MAX_GROUPS_PER_BLOCK]; /* each group's own values and blocks; the first group keeps the originals */
     struct list originals;
 };
 
@@ -27,14 +28,10 @@ static bool prevents_merging(LLVMValueRef instruction)
 static bool find_seeds(struct merger *merger)
 {
     struct unit *unit = merger->unit;
-    FOR_VARIABLES(variable, unit)
-    {
-        if (space_of(variable) != SPACE_LOCAL || !LLVMGetFirstUse(variable))
-            continue;
-        if (LLVMIsDeclaration(variable))
+    merger->arrays = shared_variables(unit);
+    FOR_LIST (LLVMValueRef, array, merger->arrays)
+        if (LLVMIsDeclaration(array))
             return false;
-        list_add(&merger->arrays, variable);
-    }
     uint64_t weight = 0;
     struct list all = instructions_of(unit->kernel);
     FOR_LIST (LLVMValueRef, instruction, all) {
@@ -65,15 +62,29 @@ static bool reads_global_memory(const struct unit *unit, LLVMValueRef instructio
            (opcode_of(instruction) == LLVMLoad && space_of(address_of(instruction)) == SPACE_GLOBAL);
 }
 
-/* A loop that the groups take turns at, or that only computes, leaves no latency to hide. */
-static bool has_unrewarding_loop(const struct differences *differences)
+static bool loop_reads_varying_memory(const struct merger *merger, const struct loop *loop)
 {
-    const struct flow *flow = &differences->flow;
-    for (const struct block *block = flow->blocks; block < flow->blocks + flow->count; block++)
-        if (is_header(block) && (map_get(&differences->varying, LLVMGetBasicBlockTerminator(block->ir)) ||
-                                 !measure_loop_body(flow, block->loop).touches_memory))
-            return true;
+    for (unsigned i = loop->header->index; i <= loop->last; i++)
+        FOR_INSTRUCTIONS (instruction, merger->differences.flow.blocks[i].ir)
+            if (map_get(&merger->differences.varying, instruction) && reads_global_memory(merger->unit, instruction))
+                return true;
     return false;
+}
+
+/* An outer loop that the groups take turns at, or in which they read nothing of their own, has no latency to hide. */
+static unsigned most_groups_for_loops(const struct merger *merger)
+{
+    const struct flow *flow = &merger->differences.flow;
+    unsigned most = PTX_MAX_GROUPS_PER_BLOCK;
+    for (const struct block *block = flow->blocks; block < flow->blocks + flow->count; block++) {
+        if (!is_header(block) || block->loop->outer)
+            continue;
+        if (map_get(&merger->differences.varying, LLVMGetBasicBlockTerminator(block->ir)) ||
+            !loop_reads_varying_memory(merger, block->loop))
+            return 1;
+        most = MOST_GROUPS_WITH_LOOPS;
+    }
+    return most;
 }
 
 static unsigned choose_groups(const struct merger *merger, unsigned multiple)
@@ -91,7 +102,7 @@ static unsigned choose_groups(const struct merger *merger, unsigned multiple)
 
     const uint32_t *size = unit->variant->local_size;
     uint64_t most_shared = min_u64((uint64_t)MOST_SHARED_BYTES * size[0] * size[1] * size[2], MOST_STATIC_SHARED_BYTES);
-    uint64_t groups = read_bytes ? MOST_GROUPS : 1;
+    uint64_t groups = read_bytes ? most_groups_for_loops(merger) : 1;
     while (groups > 1 && (multiple % groups || groups * read_bytes > MOST_READ_BYTES || groups * weight > MOST_WEIGHT ||
                           groups * shared_bytes > most_shared))
         groups /= 2;
@@ -279,7 +290,7 @@ void merge_groups(struct ptx_unit *ptx)
     run_passes(unit, unit->kernel, "sroa,early-cse," INSTCOMBINE ",simplifycfg");
     flow_canonicalize(unit, unit->kernel);
     struct merger merger = {.unit = unit};
-    if (!find_seeds(&merger) || !analyse(&merger) || has_unrewarding_loop(&merger.differences))
+    if (!find_seeds(&merger) || !analyse(&merger))
         return;
     merger.groups = choose_groups(&merger, variant->group_multiple);
     if (merger.groups == 1)

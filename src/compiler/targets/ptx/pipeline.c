@@ -57,15 +57,17 @@ static void isolate_for_ptx(struct unit *unit)
 
 static void optimize(struct unit *unit)
 {
-    run_passes(unit, NULL, unit->optimize ? "default<O3>,function(infer-address-spaces)" : "globaldce");
+    run_passes(unit, NULL,
+               unit->optimize ? "default<O3>,function(infer-address-spaces)"
+                              : "globaldce,function(infer-address-spaces)");
 }
 
 /* PTX allows fewer letters in a name than OpenCL C does, and reserves some words. */
 static void rename_symbols(struct ptx_unit *ptx)
 {
     struct unit *unit = &ptx->unit;
-    FOR_VARIABLES(variable, unit)
-    LLVMSetValueName2(variable, "variable", strlen("variable"));
+    FOR_CHAIN (LLVMValueRef, variable, LLVMGetFirstGlobal(unit->module), LLVMGetNextGlobal)
+        LLVMSetValueName2(variable, "variable", strlen("variable"));
     FOR_FUNCTIONS (function, unit)
         if (!LLVMIsDeclaration(function))
             LLVMSetValueName2(function, "function", strlen("function"));
@@ -104,7 +106,7 @@ static void compile(struct ptx_unit *ptx, struct bytes *result)
     STEP("optimize", optimize(unit));
     STEP("hoist", hoist_loads(unit));
     STEP("atomics", finish_atomics(unit));
-    STEP("nulls", guard_null_casts(unit));
+    STEP("nulls", keep_nulls_null(ptx));
     STEP("bytes", convert_bytes_by_addition(unit));
     emit(ptx, result);
 }

@@ -38,6 +38,15 @@ bool may_communicate(LLVMValueRef instruction)
            (is_inline_assembly(instruction) && ir_has_side_effects(instruction));
 }
 
+struct list shared_variables(const struct unit *unit)
+{
+    struct list variables = {0};
+    FOR_CHAIN (LLVMValueRef, variable, LLVMGetFirstGlobal(unit->module), LLVMGetNextGlobal)
+        if (space_of(variable) == SPACE_LOCAL && LLVMGetFirstUse(variable))
+            list_add(&variables, variable);
+    return variables;
+}
+
 LLVMValueRef new_shared_variable(struct unit *unit, LLVMTypeRef type, unsigned alignment)
 {
     LLVMValueRef variable = LLVMAddGlobalInAddressSpace(unit->module, type, "", SPACE_LOCAL);

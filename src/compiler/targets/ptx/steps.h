@@ -44,7 +44,7 @@ void build_entry(struct ptx_unit *ptx);
 /* Gives atomics and fences their scopes, and spells out the orders that LLVM would drop. */
 void finish_atomics(struct unit *unit);
 /* Keeps a null pointer null when it is cast between local and generic. */
-void guard_null_casts(struct unit *unit);
+void keep_nulls_null(struct ptx_unit *ptx);
 void convert_bytes_by_addition(struct unit *unit);
 /* Appends the module's text, which this overwrites, and a NUL. */
 void append_mended_text(struct bytes *out, char *text);
@@ -55,6 +55,8 @@ void append_mended_text(struct bytes *out, char *text);
 LLVMValueRef load_launch_field(struct unit *unit, LLVMTypeRef type, size_t offset);
 /* The start of the block's dynamic shared memory. */
 LLVMValueRef dynamic_shared_memory(struct unit *unit);
+/* Those that are used, the dynamic memory included. */
+struct list shared_variables(const struct unit *unit);
 /* A variable in shared memory, with no first value. */
 LLVMValueRef new_shared_variable(struct unit *unit, LLVMTypeRef type, unsigned alignment);
 /* Which of the kernel's parameters `value` is; the number of them if none. */
@@ -70,9 +72,6 @@ static inline const char *name_of(LLVMValueRef value)
     size_t size = 0;
     return LLVMGetValueName2(value, &size);
 }
-
-#define FOR_VARIABLES(variable, unit) \
-    FOR_CHAIN (LLVMValueRef, variable, LLVMGetFirstGlobal((unit)->module), LLVMGetNextGlobal)
 
 /* A snapshot of the instructions of all functions. */
 struct list all_instructions(const struct unit *unit);

@@ -51,7 +51,12 @@ unsigned instruction_weight(LLVMValueRef instruction)
     }
 }
 
-struct loop_body measure_loop_body(const struct flow *flow, const struct loop *loop)
+struct loop_body {
+    uint64_t weight;
+    bool is_innermost, touches_memory, has_calls;
+};
+
+static struct loop_body measure_loop_body(const struct flow *flow, const struct loop *loop)
 {
     struct loop_body body = {.weight = 1, .is_innermost = true};
     for (unsigned i = loop->header->index; i <= loop->last; i++) {

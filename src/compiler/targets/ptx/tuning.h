@@ -19,13 +19,6 @@ bool is_invariant_read(const struct unit *unit, LLVMValueRef instruction);
 /* About how long it keeps the GPU busy, in plain instructions. */
 unsigned instruction_weight(LLVMValueRef instruction);
 
-struct loop_body {
-    uint64_t weight;
-    bool is_innermost, touches_memory, has_calls;
-};
-
-struct loop_body measure_loop_body(const struct flow *flow, const struct loop *loop);
-
 /* ---- How the groups that one block runs differ ---- */
 
 /* Code that the groups may pass through differently, so that they take turns at it: from the terminator of `start` up

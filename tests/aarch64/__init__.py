@@ -1,0 +1,1 @@
+"""Weft on AArch64, under qemu-user."""
