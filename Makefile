@@ -9,6 +9,8 @@
 #   make test-graphs      1,000 random command graphs on the CPU and two bridged devices
 #   make test-gpu         the behaviour tests, generated kernels and random graphs on an NVIDIA card
 #   make test-remote      the behaviour tests and random graphs through two servers
+#   make test-ptx         the PTX of every test kernel through ptxas, where that is installed
+#   make test-aarch64     cross-build the runtime, and run generated kernels and the benchmark's checks under qemu
 #   make test-piglit      piglit's OpenCL tests
 #   make test-apps        CLBlast, hashcat, ffmpeg, OpenCV and darktable; ONLY=hashcat,... picks some
 #   make test-cluster     servers in network namespaces, and weft run under a real Slurm and sshd; needs root
@@ -23,7 +25,7 @@ SEEDS := 0:5000
 POCL := bridge:/etc/OpenCL/vendors/pocl.icd
 FUZZ_SECONDS := 900
 
-.PHONY: all run test lint bench test-generated test-graphs test-gpu test-remote test-piglit test-apps test-cluster fuzz clean configured python
+.PHONY: all run test lint bench test-generated test-graphs test-gpu test-remote test-ptx test-aarch64 test-piglit test-apps test-cluster fuzz clean configured python
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -65,6 +67,14 @@ test-gpu: all python
 test-remote: all python
 	@tools/install-packages test
 	@$(PYTHON) tests/run.py remote
+
+test-ptx: all python
+	@tools/install-packages test
+	@$(ON_WEFT) PYTHONPATH=tests $(PYTHON) -m ptx
+
+test-aarch64: all python
+	@tools/install-packages aarch64
+	@PYTHONPATH=tests $(PYTHON) -m aarch64
 
 test-piglit: all python
 	@tools/install-packages piglit
