@@ -47,6 +47,8 @@ Error keep_reachable(Module &module, Function *root)
             function->deleteBody();
         else if (auto *variable = dyn_cast<GlobalVariable>(&global))
             variable->setInitializer(nullptr);
+        /* The reader verifies a module that has source lines, and a declaration cannot be internal. */
+        global.setLinkage(GlobalValue::ExternalLinkage);
     }
     /* The reader still refers to every global. */
     if (Error error = module.materializeAll())
