@@ -4,6 +4,7 @@
 #include "core/domain.h"
 #include "core/program.h"
 #include "formats/answers.h"
+#include "util/settings.h"
 
 struct row {
     cl_device_info name;
@@ -249,7 +250,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t pa
     case CL_DEVICE_VERSION:
         return answer_version(query, description->version);
     case CL_DRIVER_VERSION:
-        return answer_string(query, WEFT_VERSION);
+        /* Applications file their binaries under this, and those made without weft check have no source lines. */
+        return answer_string(query, setting_text(SETTING_CHECK) ? WEFT_VERSION "+check" : WEFT_VERSION);
     case CL_DRIVER_UUID_KHR:
         return answer_bytes(query, driver_uuid, sizeof driver_uuid);
     case CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED:

@@ -1,5 +1,6 @@
 /* The platform's queries, listing its devices, and their clock. */
 #include "api/api.h"
+#include "util/settings.h"
 #include "util/thread.h"
 
 #include <stdio.h>
@@ -81,6 +82,9 @@ cl_int select_devices(cl_device_type type, cl_device_id **devices, cl_uint *coun
                                  CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CUSTOM;
     REQUIRE(type == CL_DEVICE_TYPE_ALL || (type && !(type & ~known)), CL_INVALID_DEVICE_TYPE,
             "0x%lX is not a device type", type);
+    /* Under weft check, the CPU also runs the programs that insist on a GPU. */
+    if (type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR) && setting_text(SETTING_CHECK))
+        type |= CL_DEVICE_TYPE_CPU;
     const cl_device_id *all = NULL;
     cl_uint total = platform_devices(&all);
     cl_device_id *selected = calloc(total + 1, sizeof *selected);

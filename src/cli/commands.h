@@ -8,6 +8,7 @@
     X(devices) \
     X(profile) \
     X(place) \
+    X(check) \
     X(explain) \
     X(build) \
     X(keygen) X(serve) \

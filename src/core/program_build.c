@@ -3,6 +3,7 @@
 #include "core/compiler.h"
 #include "core/foreign_build.h"
 #include "core/trace.h"
+#include "util/settings.h"
 #include "util/thread.h"
 
 static bool is_ordered(const struct build_order *order, cl_program program, const struct program_build *build)
@@ -111,16 +112,19 @@ cl_int program_build_for(const struct device_description *description, const cha
 static cl_int make_executable(cl_program program, cl_device_id device, const struct build_order *order,
                               struct executable **result, struct bytes *log)
 {
-    struct bytes inputs = {0}, binary = {0};
-    struct build_request request = {.links = order->links, .options = order->options};
+    struct bytes options = {0}, inputs = {0}, binary = {0};
+    /* The findings of weft check name source lines. */
+    bytes_printf(&options, "%s%s", setting_text(SETTING_CHECK) ? "-g " : "", order->options);
+    struct build_request request = {.links = order->links, .options = options.data};
     cl_int code = gather_inputs(program, device, order, &request, &inputs);
     request.inputs = bytes_span(&inputs);
-    if (inputs.failed)
+    if (options.failed || inputs.failed)
         code = CL_OUT_OF_HOST_MEMORY;
     if (code == CL_SUCCESS)
         code = program_build_for(&device->description, "", request, &binary, log);
     if (code == CL_SUCCESS)
         code = executable_create(&binary, false, result);
+    bytes_free(&options);
     bytes_free(&inputs);
     bytes_free(&binary);
     return code;

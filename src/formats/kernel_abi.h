@@ -66,6 +66,7 @@ struct kernel_variant {
     uint32_t hot;           /* spend compile time for speed */
     uint32_t second_choice; /* take vectors where the cost model would not, and the other way round */
     uint32_t explain;       /* describe the result for the user */
+    uint32_t checked;       /* see check_abi.h */
     uint32_t small;         /* see KERNEL_SMALL_LIMIT; every pointer argument is a buffer */
     uint32_t whole_rows;    /* keep each vector within one row of the group, which splits no sub-group */
     uint32_t distinct;      /* no memory that an argument may write is reachable through another */

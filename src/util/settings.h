@@ -23,6 +23,7 @@
     X(HOT, "auto|now|never", 0, 0, "when a kernel is compiled again for its launches' sizes and arguments") \
     X(VECTORIZE, "0|1", 0, 0, "0 runs one work-item at a time") \
     X(TRACE, NULL, 0, 0, "set by weft profile and weft place: the folder for the records of a run") \
+    X(CHECK, NULL, 0, 0, "set by weft check: the file for the findings of a run") \
     X(LOG, "none|error|info|debug", 0, 0, "what to print on standard error")
 
 enum setting {

@@ -138,7 +138,8 @@ static void copy_in_callee(struct unit *unit, LLVMValueRef function)
 
 void inline_calls(struct unit *unit)
 {
-    run_passes(unit, NULL, "function(sroa,early-cse,simplifycfg)");
+    /* Optimising would drop the very accesses that a checked kernel is to report. */
+    run_passes(unit, NULL, unit->variant->checked ? "function(mem2reg)" : "function(sroa,early-cse,simplifycfg)");
     /* A scalar function knows no work-item. */
     FOR_FUNCTIONS (function, unit)
         if (is_cold_function(function) && reaches_primitive(function))

@@ -1,6 +1,7 @@
 /* The pipeline from portable IR to machine code for x86-64 and AArch64. */
 #include "compiler/targets/cpu.h"
 
+#include "compiler/check/check.h"
 #include "compiler/lower/lower.h"
 #include "compiler/vectorize/vectorize.h"
 
@@ -131,13 +132,22 @@ static void align_loops(struct unit *unit)
 static void compile(struct unit *unit, struct bytes *object)
 {
     struct vectorizer vectorizer = {.unit = unit};
+    struct checker checker = {.unit = unit};
+    if (unit->variant->checked)
+        STEP("check-source", mark_source(unit));
     STEP("isolate", isolate_kernel(unit));
+    if (unit->variant->checked)
+        STEP("check-prepare", prepare_checks(unit));
     STEP("arithmetic", fix_arithmetic(unit));
     if (!unit->variant->whole_rows)
         STEP("one-row", number_items_in_one_row(unit));
     STEP("specialize", specialize_kernel(unit));
     STEP("inline", inline_calls(unit));
+    if (unit->variant->checked)
+        STEP("check-accesses", check_accesses(&checker));
     STEP("simplify", simplify_kernel(unit));
+    if (unit->variant->checked)
+        STEP("check-barriers", check_barriers(&checker));
     STEP("narrow", narrow_integers(unit));
     STEP("plan", vectorizer.plan = plan_kernel(unit));
     if (vectorizer.plan.general.lanes > 1)

@@ -1,4 +1,5 @@
 /* Running kernels: each thread's arena, the floating-point mode, printf, and telling brief launches from others. */
+#include "devices/cpu/check/check.h"
 #include "devices/cpu/processor.h"
 #include "devices/cpu/program.h"
 #include "formats/printf.h"
@@ -85,6 +86,8 @@ cl_int cpu_prepare_launch(cl_device_id device, void *loaded_kernel, struct comma
             kernel->info->name, needed, limit);
     command->launch.code = (void *)version;
     command->launch.geometry.program_variables = kernel->program->variables;
+    if (version->variant.checked)
+        check_prepare_launch(command);
     return CL_SUCCESS;
 }
 
@@ -167,6 +170,8 @@ static bool run(struct command *command, uint64_t first, uint64_t count)
     const struct kernel_launch *geometry = &command->launch.geometry;
     if (version->kernel->info->uses_printf && !provide_printf_buffer(&command->launch.geometry))
         return false;
+    if (version->variant.checked)
+        return check_run_groups(command, first, count);
     for (uint64_t step = divide_up(count, FIRST_STEP_FRACTION);
          !version->variant.hot && step < count && !version->kernel->brief_streak;) {
         uint64_t start = clock_nanoseconds();

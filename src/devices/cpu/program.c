@@ -1,6 +1,7 @@
 /* Loading machine code into the process, and a program's variables. */
 #include "devices/cpu/program.h"
 
+#include "devices/cpu/check/check.h"
 #include "util/file.h"
 #include "util/library.h"
 #include "util/log.h"
@@ -25,7 +26,8 @@ cl_int cpu_load_program(cl_device_id device, struct executable *executable, void
     program->level = cpu->level;
     program->lanes = cpu->lanes;
     program->references = 1;
-    program->hot_policy = (enum hot_policy)setting_number(SETTING_HOT, HOT_WHEN_WARM);
+    program->is_checked = setting_text(SETTING_CHECK);
+    program->hot_policy = program->is_checked ? HOT_NEVER : (enum hot_policy)setting_number(SETTING_HOT, HOT_WHEN_WARM);
     /* Padded rows, and values that live across barriers, come on top of the private arrays. */
     program->arena_limit = 2 * device->description.group_private_bytes + device->description.local_bytes;
     program->kernel_count = info->kernel_count;
@@ -126,6 +128,8 @@ static bool load(struct kernel_version *version, enum code_urgency urgency, stru
     if (!version->library)
         return false;
     version->code = dlsym(version->library, KERNEL_CODE_SYMBOL);
+    if (version->variant.checked && !check_load_version(version))
+        version->code = NULL;
     if (!version->code) {
         bytes_printf(log, "the code lacks " KERNEL_CODE_SYMBOL);
         library_close(version->library);

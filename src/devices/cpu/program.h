@@ -13,6 +13,7 @@ struct kernel_version {
     struct kernel_variant variant;
     void *library;
     const struct kernel_code *code;
+    const struct check_tables *checks; /* if the variant is checked */
     uint64_t nanoseconds_to_make;
 
     /* Hints for hot.c, and the only fields that change. */
@@ -59,6 +60,7 @@ struct cpu_program {
     enum cpu_level level;
     uint32_t lanes;
     enum hot_policy hot_policy;
+    bool is_checked; /* under weft check */
     uint64_t arena_limit;
 
     pthread_mutex_t lock; /* held while the variables are set up */

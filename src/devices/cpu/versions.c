@@ -70,5 +70,8 @@ struct kernel_variant cpu_first_variant(const struct cpu_kernel *kernel, const s
 cl_int cpu_choose_version(struct cpu_kernel *kernel, struct command *command, struct kernel_version **version)
 {
     struct kernel_variant variant = cpu_first_variant(kernel, &command->launch.geometry, is_small(command));
+    if (kernel->program->is_checked)
+        variant = (struct kernel_variant){
+            .level = variant.level, .lanes = 1, .checked = true, .whole_rows = variant.whole_rows};
     return cpu_get_version(kernel, &variant, version);
 }
