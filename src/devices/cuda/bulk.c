@@ -20,6 +20,7 @@ struct stager {
 
 struct bulk {
     struct pool *pool;
+    size_t stager_count;
     cu_stream streams[2];                   /* down and up; made by the engine */
     struct stager stagers[MAX_THREADS + 1]; /* a waiting thread may join before the one that it relieves has left */
 };
@@ -35,6 +36,8 @@ struct bulk *bulk_create(void)
         free(bulk);
         return NULL;
     }
+    if (bulk)
+        bulk->stager_count = threads + 1;
     return bulk;
 }
 
@@ -52,15 +55,13 @@ static struct stager *take_stager(struct bulk *bulk)
 {
     size_t i = 0;
     while (atomic_exchange(&bulk->stagers[i].is_taken, true))
-        i = (i + 1) % COUNT_OF(bulk->stagers);
+        i = (i + 1) % bulk->stager_count;
     return &bulk->stagers[i];
 }
 
 static cu_result begin_piece(const struct lane *lane, struct slot *slot, uint64_t piece)
 {
     const struct command *command = lane->bulk;
-    if (!slot->pinned)
-        CU_TRY(cuda.cuMemHostAlloc((void **)&slot->pinned, PIECE_BYTES, 0));
     if (!slot->moved)
         CU_TRY(cuda.cuEventCreate(&slot->moved, CU_EVENT_DISABLE_TIMING));
     cu_stream stream = lane->card->bulk->streams[cuda_is_upload(command)];
@@ -129,6 +130,16 @@ static void end_job(struct job *job)
         card_advance(lane->card);
 }
 
+/* In one call, since each takes over a millisecond. */
+static cu_result pin_stagers(struct bulk *bulk)
+{
+    char *pinned = NULL;
+    CU_TRY(cuda.cuMemHostAlloc((void **)&pinned, bulk->stager_count * SLOTS * PIECE_BYTES, 0));
+    for (size_t i = 0; i < bulk->stager_count * SLOTS; i++)
+        bulk->stagers[i / SLOTS].slots[i % SLOTS].pinned = pinned + i * PIECE_BYTES;
+    return CU_SUCCESS;
+}
+
 cu_result lane_begin_bulk(struct lane *lane, struct command *command)
 {
     static const struct job_functions functions = {begin_job, run_job, end_job};
@@ -136,6 +147,8 @@ cu_result lane_begin_bulk(struct lane *lane, struct command *command)
     cu_stream *stream = &bulk->streams[cuda_is_upload(command)];
     if (!*stream)
         CU_TRY(cuda.cuStreamCreate(stream, CU_STREAM_NON_BLOCKING));
+    if (!bulk->stagers->slots->pinned)
+        CU_TRY(pin_stagers(bulk));
     lane->job = (struct job){.functions = &functions, .units = divide_up(piece_count(command), SLOTS)};
     lane->bulk = command;
     lane->is_copying = true;
