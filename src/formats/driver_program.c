@@ -229,7 +229,7 @@ cl_program driver_build(const struct driver *driver, const struct driver_order *
 bool driver_report_read(struct span data, struct driver_report *report)
 {
     struct reader reader = {.rest = data};
-    *report = (struct driver_report){.code = (cl_int)read_u32(&reader)};
+    *report = (struct driver_report){.code = (cl_int)read_u32(&reader), .type = BINARY_EXECUTABLE};
     report->log = read_string(&reader);
     report->type = read_u32(&reader);
     report->info.variable_bytes = read_u64(&reader);

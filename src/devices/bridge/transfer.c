@@ -73,7 +73,7 @@ static struct side side_of(const struct place *place, struct box box)
                                      : box.slices > 1 ? place->slice_pitch
                                                       : box.row_bytes};
     side.slice_pitch = box.slices > 1 ? place->slice_pitch : 0;
-    if (place->domain) {
+    if (place->domain && side.row_pitch) {
         size_t within_slice = side.slice_pitch ? place->offset % side.slice_pitch : place->offset;
         side.origin[0] = within_slice % side.row_pitch;
         side.origin[1] = within_slice / side.row_pitch;
@@ -102,9 +102,11 @@ static cl_int copy_box(struct stream *stream, struct bridge_work *work, struct c
     return CL_SUCCESS;
 }
 
-static cl_int copy_image(struct stream *stream, struct bridge_work *work, struct copy copy)
+static cl_int copy_directly(struct stream *stream, struct bridge_work *work, struct copy copy)
 {
     bool from_image = place_is_image_object(&copy.from);
+    if (!from_image && !place_is_image_object(&copy.to))
+        return is_one_row(copy.box) ? copy_row(stream, work, copy) : copy_box(stream, work, copy);
     const struct place *image = from_image ? &copy.from : &copy.to, *other = from_image ? &copy.to : &copy.from;
     size_t origin[3], region[3], other_origin[3];
     place_in_texels(image, copy.box, origin, region);
@@ -129,11 +131,6 @@ static cl_int copy_image(struct stream *stream, struct bridge_work *work, struct
 static bool has_image(const struct copy *copy)
 {
     return place_is_image_object(&copy->to) || place_is_image_object(&copy->from);
-}
-
-static cl_int copy_directly(struct stream *stream, struct bridge_work *work, struct copy copy)
-{
-    return (has_image(&copy) ? copy_image : is_one_row(copy.box) ? copy_row : copy_box)(stream, work, copy);
 }
 
 static struct copy copy_of(const struct command *command)
