@@ -6,6 +6,7 @@
 #include "util/settings.h"
 
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -21,6 +22,9 @@ static void ask(char *const *arguments, struct bytes *answer)
         file_read(output, ANSWER_LIMIT, answer);
     close(output);
     close(errors);
+    /* The servers that have started stop with us. */
+    if (child.was_interrupted)
+        (void)raise(SIGINT);
 }
 
 /* Sets the node's host to what follows `word` and a space at the start of a line, else to `otherwise`. */

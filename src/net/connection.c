@@ -184,7 +184,9 @@ static bool shake_hands(struct connection *connection, struct handshake *handsha
             return socket_await_drained(socket, deadline);
         if (finished || !connection->starved) {
             struct fault cause = socket->fault;
+            bool was_cut = socket->was_cut;
             socket_drain(socket); /* our alert */
+            socket->was_cut = was_cut;
             if (handshake->lacks_key || (alerted && handshake->key))
                 return fault_set(&socket->fault, "the key is not one that the server accepts");
             return fault_set(&socket->fault, "%s", finished ? "the other end did not use the key" : cause.text);

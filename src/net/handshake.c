@@ -3,6 +3,10 @@
 
 #include "util/thread.h"
 
+#include <unistd.h>
+
+enum { FIRST_ATTEMPTS = 8 };
+
 static const char magic[4] = {'W', 'E', 'F', 'T'};
 
 uint64_t handshake_deadline(void)
@@ -102,37 +106,56 @@ bool handshake_write_verdict(struct connection *connection, enum verdict verdict
     return write_and_free(connection, &bytes, deadline);
 }
 
-bool handshake_read_verdict(struct connection *connection, uint64_t deadline, bool *hopeless)
+bool handshake_read_verdict(struct connection *connection, uint64_t deadline, enum setback *setback)
 {
     struct fault *fault = &connection->socket->fault;
     uint32_t version = 0, verdict, detail;
     if (!read_opening(connection, &version, deadline))
         return false;
-    *hopeless = version != PROTOCOL_VERSION;
-    if (*hopeless)
+    if (version != PROTOCOL_VERSION) {
+        *setback = SETBACK_FINAL;
         return fault_set(fault, "the server speaks protocol version %u, and this client version %d", version,
                          PROTOCOL_VERSION);
+    }
     if (!read_word(connection, &verdict, deadline) || !read_word(connection, &detail, deadline))
         return false;
-    *hopeless = verdict != VERDICT_PROCEED;
+    if (verdict == VERDICT_PROCEED)
+        return true;
+    *setback = SETBACK_FINAL;
     const char *signal = detail < 64 ? sigabbrev_np((int)detail) : NULL;
-    if (*hopeless && detail && signal)
+    if (detail && signal)
         return fault_set(fault, "the worker process was ended by SIG%s", signal);
-    return !*hopeless || fault_set(fault, "the worker process is gone");
+    return fault_set(fault, "the worker process is gone");
+}
+
+bool handshake_should_retry(enum setback setback, unsigned *attempts, uint64_t deadline)
+{
+    if (setback != SETBACK_CUT || ++*attempts >= FIRST_ATTEMPTS || clock_nanoseconds() > deadline)
+        return false;
+    usleep(1000U << *attempts);
+    return true;
+}
+
+static void hang_up(struct connection *connection, enum setback *setback, struct fault *fault)
+{
+    if (connection->socket->was_cut)
+        *setback = SETBACK_CUT;
+    *fault = connection->socket->fault;
+    connection_close(connection);
 }
 
 struct connection *handshake_dial(const struct addrinfo *candidates, const struct preamble *preamble,
-                                  const struct key *key, uint64_t deadline, bool *hopeless, struct fault *fault)
+                                  const struct key *key, uint64_t deadline, enum setback *setback, struct fault *fault)
 {
+    *setback = SETBACK_OTHER;
     fault_set(fault, "out of memory");
     struct connection *connection = connection_wrap(socket_connect(candidates, deadline, fault));
     if (!connection)
         return NULL;
-    if (write_preamble(connection, preamble, deadline) && handshake_read_verdict(connection, deadline, hopeless) &&
+    if (write_preamble(connection, preamble, deadline) && handshake_read_verdict(connection, deadline, setback) &&
         connection_prove(connection, key, deadline))
         return connection;
-    *fault = connection->socket->fault;
-    connection_close(connection);
+    hang_up(connection, setback, fault);
     return NULL;
 }
 
@@ -177,33 +200,37 @@ bool handshake_read_reply(struct connection *connection, struct bytes *reply, st
     return read_u32(granted) || fault_set(&connection->socket->fault, "refused: %s", read_string(granted));
 }
 
-static struct connection *dial_listener(const struct address *address, struct fault *fault)
+static bool load_user_key(struct key *key, struct fault *fault)
 {
     struct bytes path = {0};
-    struct key key;
-    bool has_key = key_default_path(&path, fault) && key_load(path.data, &key, fault), hopeless;
+    bool loaded = key_default_path(&path, fault) && key_load(path.data, key, fault);
     bytes_free(&path);
-    struct addrinfo *candidates = has_key ? address_resolve(address, fault) : NULL;
-    struct connection *connection = NULL;
-    if (candidates) {
-        connection = handshake_dial(candidates, &(struct preamble){0}, &key, handshake_deadline(), &hopeless, fault);
-        freeaddrinfo(candidates);
-    }
-    explicit_bzero(&key, sizeof key);
-    return connection;
+    return loaded;
 }
 
 bool handshake_ask(const struct address *address, const struct request *request, struct bytes *reply,
                    struct reader *granted, struct address *server, struct fault *fault)
 {
-    struct connection *connection = dial_listener(address, fault);
-    if (!connection)
+    struct key key;
+    struct addrinfo *candidates = load_user_key(&key, fault) ? address_resolve(address, fault) : NULL;
+    if (!candidates)
         return false;
-    socket_peer(connection->socket, server);
+    bool answered = false;
+    enum setback setback;
+    unsigned attempts = 0;
     uint64_t deadline = handshake_deadline();
-    bool answered =
-        write_request(connection, request, deadline) && handshake_read_reply(connection, reply, granted, deadline);
-    *fault = connection->socket->fault;
-    connection_close(connection);
+    do {
+        struct connection *connection =
+            handshake_dial(candidates, &(struct preamble){0}, &key, deadline, &setback, fault);
+        if (!connection)
+            continue;
+        socket_peer(connection->socket, server);
+        bytes_free(reply);
+        answered = write_request(connection, request, deadline) &&
+                   handshake_read_reply(connection, reply, granted, handshake_deadline());
+        hang_up(connection, &setback, fault);
+    } while (!answered && handshake_should_retry(setback, &attempts, deadline));
+    freeaddrinfo(candidates);
+    explicit_bzero(&key, sizeof key);
     return answered;
 }

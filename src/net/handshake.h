@@ -38,16 +38,26 @@ struct request {
 
 uint64_t handshake_deadline(void);
 
-/* The client's side. `*hopeless` is set if trying again cannot help. */
+/* Why an attempt to connect failed. */
+enum setback {
+    SETBACK_OTHER,
+    SETBACK_CUT,   /* the connection closed halfway */
+    SETBACK_FINAL, /* the listener's verdict */
+};
+
+/* For a first connection, which is not worth a wait for a server that is not there. Counts, and pauses. */
+bool handshake_should_retry(enum setback setback, unsigned *attempts, uint64_t deadline);
+
+/* The client's side. */
 struct connection *handshake_dial(const struct addrinfo *candidates, const struct preamble *preamble,
-                                  const struct key *key, uint64_t deadline, bool *hopeless, struct fault *fault);
+                                  const struct key *key, uint64_t deadline, enum setback *setback, struct fault *fault);
 /* Asks the listener at `address`, with the user's key. `*granted` then reads what follows the flag in `reply`, and
  * `*server` is the numeric address that answered. */
 bool handshake_ask(const struct address *address, const struct request *request, struct bytes *reply,
                    struct reader *granted, struct address *server, struct fault *fault);
 
 /* The steps of those two that decode. They and what follows leave the reason for a failure in the socket. */
-bool handshake_read_verdict(struct connection *connection, uint64_t deadline, bool *hopeless);
+bool handshake_read_verdict(struct connection *connection, uint64_t deadline, enum setback *setback);
 bool handshake_read_reply(struct connection *connection, struct bytes *reply, struct reader *granted,
                           uint64_t deadline);
 

@@ -70,13 +70,13 @@ void link_delist(struct link *link)
     pthread_mutex_unlock(&all_lock);
 }
 
-struct connection *link_dial(const struct link *link, uint64_t deadline, bool *hopeless, struct fault *fault)
+struct connection *link_dial(const struct link *link, uint64_t deadline, enum setback *setback, struct fault *fault)
 {
     struct preamble preamble = {.link = link->ticket.link};
     struct key key;
     memcpy(preamble.worker, link->ticket.worker, sizeof preamble.worker);
     memcpy(key.secret, link->ticket.secret, sizeof key.secret);
-    struct connection *connection = handshake_dial(link->server, &preamble, &key, deadline, hopeless, fault);
+    struct connection *connection = handshake_dial(link->server, &preamble, &key, deadline, setback, fault);
     explicit_bzero(&key, sizeof key);
     if (connection)
         connection_settle(connection, link->ticket.plain);
@@ -92,11 +92,12 @@ static struct link *join(const struct address *address, const char *name, const 
         return NULL;
     }
     link->server = address_resolve(address, fault);
-    bool hopeless = !link->server;
+    enum setback setback;
+    unsigned attempts = 0;
     uint64_t deadline = handshake_deadline();
-    /* A connection that breaks in the handshake is worth another try; a server that is not there is not. */
-    for (int attempt = 0; attempt < 3 && !hopeless && !link->replacement && clock_nanoseconds() < deadline; attempt++)
-        link->replacement = link_dial(link, deadline, &hopeless, fault);
+    while (link->server && !(link->replacement = link_dial(link, deadline, &setback, fault)) &&
+           handshake_should_retry(setback, &attempts, deadline)) {
+    }
     if (!link->replacement) {
         link_free(link);
         return NULL;

@@ -56,10 +56,10 @@ static void give_up(struct link *link)
 static void dial_again(struct link *link, struct redial *redial, uint64_t now)
 {
     uint64_t deadline = min_u64(handshake_deadline(), max_u64(link->give_up_at, now + NANOSECONDS_PER_SECOND));
-    bool hopeless = false;
+    enum setback setback;
     struct fault fault;
     link_unlock(link);
-    struct connection *connection = link_dial(link, deadline, &hopeless, &fault);
+    struct connection *connection = link_dial(link, deadline, &setback, &fault);
     link_lock(link);
     now = clock_nanoseconds();
     if (connection)
@@ -71,7 +71,7 @@ static void dial_again(struct link *link, struct redial *redial, uint64_t now)
     if (connection)
         return;
     link->trouble = fault;
-    if (hopeless)
+    if (setback == SETBACK_FINAL)
         link_end(link, fault.text, NULL);
     else if (now >= link->give_up_at)
         give_up(link);

@@ -1,7 +1,7 @@
 /* The inside of a link, shared by the files that implement it. Functions here are called with the link's lock held. */
 #pragma once
 
-#include "net/connection.h"
+#include "net/handshake.h"
 #include "net/link.h"
 #include "net/link_accept.h"
 #include "util/thread.h"
@@ -161,7 +161,7 @@ bool link_await(struct link *link, uint64_t deadline);
 /* link_accept.c, without the lock. */
 void link_enlist(struct link *link);
 void link_delist(struct link *link);
-struct connection *link_dial(const struct link *link, uint64_t deadline, bool *hopeless, struct fault *fault);
+struct connection *link_dial(const struct link *link, uint64_t deadline, enum setback *setback, struct fault *fault);
 
 /* link_deliver.c */
 bool link_has_deliveries(const struct link *link);

@@ -163,6 +163,7 @@ static ssize_t receive(struct socket *socket, void *data, size_t size)
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     fault_set(&socket->fault, count ? "%m" : "the connection was closed");
+    socket->was_cut = true;
     return -1;
 }
 
@@ -189,8 +190,10 @@ static ssize_t transmit(struct socket *socket, struct span head, struct span tai
     ssize_t count = sendmsg(socket->file, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
-    if (count < 0)
+    if (count < 0) {
         fault_set(&socket->fault, "%m");
+        socket->was_cut = true;
+    }
     return count;
 }
 

@@ -14,6 +14,7 @@ struct socket {
     int file;
     struct list among_all;
     struct fault fault; /* of the last call that failed */
+    bool was_cut;       /* that was because the connection had closed */
     struct byte_queue unsent;
     /* How much to read at once when less is wanted. While 0, no byte is taken that was not asked for. */
     size_t read_ahead;

@@ -272,6 +272,12 @@ def test_a_connection_that_goes_silent_is_replaced(server, key):
         assert client.answer() == "right"
 
 
+def test_a_first_connection_is_tried_again_after_a_cut(server, key):
+    with Relay(server, longest_life=2500) as relay:
+        while relay.cuts < 10:
+            assert weft("status", relay.address, WEFT_KEY_FILE=key).returncode == 0
+
+
 @pytest.mark.parametrize("plain", [0, 1])
 def test_200_cuts_lose_and_repeat_nothing(key, plain):
     with (

@@ -19,10 +19,10 @@ static void as_listener(struct connection *connection, uint64_t deadline)
 
 static void as_client(struct connection *connection, uint64_t deadline)
 {
-    bool hopeless;
+    enum setback setback;
     struct bytes reply = {0};
     struct reader reader;
-    if (handshake_read_verdict(connection, deadline, &hopeless) &&
+    if (handshake_read_verdict(connection, deadline, &setback) &&
         handshake_read_reply(connection, &reply, &reader, deadline)) {
         if (read_ticket(&(struct reader){.rest = reader.rest}).grace_seconds > LONGEST_GRACE_SECONDS ||
             strlen(read_server_status(&reader).devices) > reply.size)
