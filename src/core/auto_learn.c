@@ -145,7 +145,7 @@ static bool reassign(struct learner *learner, const double *times)
         learner->dataflow.flows, learner->dataflow.flow_count};
     for (unsigned i = 0; i < problem.device_count; i++)
         problem.host_devices |= learner->device->members[i]->domain ? 0 : 1U << i;
-    uint8_t present[MAX_STAGES], best[MAX_STAGES];
+    uint8_t present[MAX_STAGES] = {0}, best[MAX_STAGES] = {0};
     for (unsigned i = 0; i < learner->stage_count; i++)
         present[i] = (uint8_t)learner->stages[i].member;
     assignment_solve(&problem, EFFORT, best);

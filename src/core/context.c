@@ -50,20 +50,19 @@ static cl_int add_worker(cl_context context, cl_device_id device)
 
 static cl_int open_devices(cl_context context)
 {
-    size_t most = context->device_count;
-    for (cl_uint i = 0; i < context->device_count; i++)
-        most += context->devices[i]->member_count;
-    if (!(context->workers = calloc(most, sizeof *context->workers)))
+    if (!(context->workers = calloc((size_t)context->device_count * MAX_MEMBERS + 1, sizeof *context->workers)))
         return OUT_OF_MEMORY();
     for (cl_uint i = 0; i < context->device_count; i++) {
         cl_device_id device = context->devices[i];
         if (!device_is_auto(device))
             TRY(add_worker(context, device));
         /* It does without the members that fail. */
-        for (unsigned member = 0; member < device->member_count; member++)
+        for (unsigned member = 0; device_is_auto(device) && member < device->member_count; member++)
             add_worker(context, device->members[member]);
     }
-    return coherence_create(context);
+    TRY(coherence_create(context));
+    context->heap.overcommits = context->coherence;
+    return CL_SUCCESS;
 }
 
 cl_int context_create(const cl_device_id *devices, cl_uint device_count, const cl_context_properties *properties,

@@ -53,7 +53,9 @@ static size_t map_block(struct host_heap *heap, size_t size, struct host_block *
             *block = take_spare(heap, i);
     pthread_mutex_unlock(&heap->lock);
     if (!block->base)
-        *block = (struct host_block){.base = pages_allocate(mapped_bytes), .mapped_bytes = mapped_bytes};
+        *block =
+            (struct host_block){.base = heap->overcommits ? pages_reserve(mapped_bytes) : pages_allocate(mapped_bytes),
+                                .mapped_bytes = mapped_bytes};
     return offset;
 }
 

@@ -16,6 +16,8 @@ struct host_block {
 /* Keeps a few freed large blocks: array libraries make and drop a temporary per operation, and faulting its pages in
  * costs more than the kernel that fills them. */
 struct host_heap {
+    /* A device may have more memory than the host, whose copy of a buffer may never be touched. */
+    bool overcommits;
     pthread_mutex_t lock;                       /* guards the rest */
     struct host_block spares[HOST_HEAP_SPARES]; /* oldest first */
     size_t spare_count, spare_bytes;

@@ -206,10 +206,11 @@ def map_range(graph: Graph, queue: Queue) -> None:
     access = Access(box.view, box.indices(), reads, writes)
     flags = getattr(cl.map_flags, kind) | (cl.map_flags.READ if reads else 0)
     mapped: Any = None
+    enqueue_map: Any = cl.enqueue_map_buffer  # whose annotations take no plain size and type
 
     def call(waits: list[Any]) -> Any:
         nonlocal mapped
-        mapped, event = cl.enqueue_map_buffer(
+        mapped, event = enqueue_map(
             queue.handle, box.view.handle, flags, 4 * box.x, box.width, np.uint32, wait_for=waits, is_blocking=False
         )
         return event

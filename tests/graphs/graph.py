@@ -87,12 +87,12 @@ class Graph:
     def make_queue(self, index: int) -> Queue:
         device = self.platform.devices[index]
         out_of_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
-        flags = self.random.choice([0, 0, out_of_order]) & device.queue_properties
+        flags: Any = self.random.choice([0, 0, out_of_order]) & device.queue_properties
         name = f"q{len(self.log)}@{index}"
         self.log.append(f"{name}: {'out of' if flags else 'in'} order on {device.name}")
         return Queue(cl.CommandQueue(self.context, device, flags), name, self.platform.domains[index], not flags)
 
-    def make_storage(self, name: str, size: int) -> tuple[Contents, int, Words | None]:
+    def make_storage(self, name: str, size: int) -> tuple[Contents, Any, Words | None]:
         kind = self.random.choice(["READ_WRITE", "ALLOC_HOST_PTR", "COPY_HOST_PTR", "USE_HOST_PTR"])
         self.log.append(f"{name}: {size} words, {kind}")
         contents = Contents(self.traffic, size)

@@ -50,7 +50,9 @@ static bool offer_only_auto(void)
             separator = "+";
         }
     }
-    bool is_set = !setting.failed && setenv("WEFT_DEVICES", setting.data, 1) == 0 && unsetenv("WEFT_PLAN") == 0;
+    /* A plan is for long runs, in which kernels have their hot versions, and should not depend on what is cached. */
+    bool is_set = !setting.failed && setenv("WEFT_HOT", "now", 0) == 0 &&
+                  setenv("WEFT_DEVICES", setting.data, 1) == 0 && unsetenv("WEFT_PLAN") == 0;
     bytes_free(&setting);
     return is_set;
 }
