@@ -12,6 +12,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* After so many kernels in a row on one member, new buffers are taken to be for that member too. */
+enum { STREAK_TO_TRUST = 32 };
+
 /* Constant once discovery is over. */
 static struct plan plan;
 
@@ -35,19 +38,33 @@ static void read_plan(void)
     bytes_free(&problem);
 }
 
-bool auto_planned_member(cl_device_id device, const char *kernel, unsigned *member)
+static unsigned member_of(cl_device_id device, const struct plan_entry *entry)
 {
-    const struct plan_entry *entry = plan_find(&plan, kernel);
-    *member = CPU_MEMBER;
-    for (unsigned i = 0; entry && i < device->member_count; i++) {
+    for (unsigned i = 0; i < device->member_count; i++) {
         char text[DEVICE_LABEL_BYTES];
         struct device_label label;
         device_label(device->members[i], text);
         if (device_label_parse(text, &label) && label.kind == entry->device.kind &&
             label.position == entry->device.position)
-            *member = i;
+            return i;
     }
+    return CPU_MEMBER;
+}
+
+bool auto_planned_member(cl_device_id device, const char *kernel, unsigned *member)
+{
+    const struct plan_entry *entry = plan_find(&plan, kernel);
+    *member = entry ? member_of(device, entry) : CPU_MEMBER;
     return entry;
+}
+
+/* The member that the plan gives every kernel, or else the CPU. */
+static cl_device_id sole_planned_member(cl_context context, cl_device_id device)
+{
+    unsigned member = plan.count ? member_of(device, plan.entries) : CPU_MEMBER;
+    for (size_t i = 1; i < plan.count && member != CPU_MEMBER; i++)
+        member = member_of(device, &plan.entries[i]) == member ? member : CPU_MEMBER;
+    return device->members[context_has_worker(context, device->members[member]) ? member : CPU_MEMBER];
 }
 
 enum rule { LEAST, GREATEST, COMMON_BITS };
@@ -202,7 +219,7 @@ bool auto_adopt(cl_device_id device, const cl_device_id *first, const cl_device_
 }
 
 /* Where a command that is no kernel will most likely find its bytes, or should leave them. A wrong guess costs only
- * time. NULL if it makes no difference. */
+ * time. NULL if nothing is known of them. */
 static cl_device_id likely_device(const struct command *command)
 {
     cl_device_id device = NULL;
@@ -222,10 +239,18 @@ void auto_assign(struct command *command)
 {
     cl_command_queue queue = command->event.queue;
     cl_device_id cpu = queue->device->members[CPU_MEMBER];
-    if (!command->device) {
+    if (!queue->streak_member) {
+        queue->streak_member = sole_planned_member(queue->context, queue->device);
+        queue->streak = STREAK_TO_TRUST;
+    }
+    if (command->kind == COMMAND_KERNEL) {
+        queue->streak = command->device == queue->streak_member ? min_u64(queue->streak + 1, STREAK_TO_TRUST) : 1;
+        queue->streak_member = command->device;
+    } else {
         /* A marker stays on the stream that its neighbours are on. */
         bool is_marker = command->kind == COMMAND_NOTHING && !command->access_count;
         cl_device_id likely = is_marker ? queue->last_member : likely_device(command);
+        likely = !likely && queue->streak == STREAK_TO_TRUST ? queue->streak_member : likely;
         command->device = likely && !device_is_lost(likely) && command->kind != COMMAND_NATIVE ? likely : cpu;
     }
     queue->last_member = command->device;

@@ -285,6 +285,10 @@ void learner_note_command(struct command *command)
         (is_kernel && !command->launch.stage))
         return;
     note_accesses(learner, command, is_kernel ? command->launch.stage : STAGE_APPLICATION);
+    /* What the application maps reaches the CPU's kernels for nothing. */
+    if (command->kind == COMMAND_NOTHING && command->access_count &&
+        command->accesses->mode & (ACCESS_READ | ACCESS_WRITE))
+        link_add_sample(&learner->links[CPU_MEMBER], command->accesses->size, 0, 0);
     command->is_measured =
         is_kernel ? note_launch(learner, command) : command->kind == COMMAND_COPY && command->access_count == 1;
     command->event.profiled |= command->is_measured;

@@ -48,18 +48,22 @@ static cl_int add_worker(cl_context context, cl_device_id device)
     return CL_SUCCESS;
 }
 
-static cl_int open_devices(cl_context context)
+/* An `auto` device does without the members that fail. */
+static cl_int open_device(cl_context context, cl_device_id device)
+{
+    if (!device_is_auto(device))
+        return add_worker(context, device);
+    for (unsigned i = 0; i < device->member_count; i++)
+        add_worker(context, device->members[i]);
+    return CL_SUCCESS;
+}
+
+static cl_int open_devices(cl_context context, const cl_device_id *devices, cl_uint count)
 {
     if (!(context->workers = calloc((size_t)context->device_count * MAX_MEMBERS + 1, sizeof *context->workers)))
         return OUT_OF_MEMORY();
-    for (cl_uint i = 0; i < context->device_count; i++) {
-        cl_device_id device = context->devices[i];
-        if (!device_is_auto(device))
-            TRY(add_worker(context, device));
-        /* It does without the members that fail. */
-        for (unsigned member = 0; device_is_auto(device) && member < device->member_count; member++)
-            add_worker(context, device->members[member]);
-    }
+    for (cl_uint i = 0; i < count; i++)
+        TRY(open_device(context, devices[i]));
     TRY(coherence_create(context));
     context->heap.overcommits = context->coherence;
     return CL_SUCCESS;
@@ -86,7 +90,7 @@ cl_int context_create(const cl_device_id *devices, cl_uint device_count, const c
     for (cl_uint i = 0; i < device_count; i++)
         if (!context_has_device(context, devices[i]))
             context->devices[context->device_count++] = object_retain(devices[i]);
-    cl_int code = open_devices(context);
+    cl_int code = open_devices(context, devices, device_count);
     if (code == CL_SUCCESS)
         *result = context;
     else

@@ -18,10 +18,12 @@ struct _cl_command_queue {
 
     /* Under the context's graph_lock. */
     struct list context_link;
-    cl_device_id last_member; /* on an `auto` device: the one that got the last command */
-    struct list unfinished;   /* commands, oldest first */
-    struct command *barrier;  /* the unfinished command that all new ones wait for, or NULL */
-    uint64_t last_traced;     /* the newest command's trace_id */
+    struct list unfinished;  /* commands, oldest first */
+    struct command *barrier; /* the unfinished command that all new ones wait for, or NULL */
+    uint64_t last_traced;    /* the newest command's trace_id */
+    /* On an `auto` device: the member that got the last command, and the one that got the last `streak` kernels. */
+    cl_device_id last_member, streak_member;
+    unsigned streak;
 };
 
 enum { HOST_QUEUE_FLAGS = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE };
