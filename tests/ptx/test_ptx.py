@@ -88,10 +88,21 @@ def test_atomics_keep_their_order_and_scope(ptx, statement, instructions):
     assert re.fullmatch(instructions, " ".join(found))
 
 
-def test_only_functions_that_every_lane_reaches_wait_for_the_whole_warp(ptx):
-    source = "kernel void k(global int *p) { p[get_global_id(0)] = CALL; }"
-    assert "activemask" not in ptx(source.replace("CALL", "sub_group_reduce_add(*p)")).text
-    assert "activemask" in ptx(source.replace("CALL", "sub_group_non_uniform_reduce_add(*p)")).text
+@pytest.mark.parametrize(
+    ("body", "votes"),
+    [
+        ("while (atomic_cmpxchg(p, v, v + 1) != v) v++; v = SHUFFLE;", 0),
+        ("for (int i = 0; i < n; i++) v += SHUFFLE;", 0),
+        ("if (v) v = SHUFFLE;", 1),
+        ("if (v || p[get_global_id(0) + 9]) v = SHUFFLE;", 1),
+    ],
+)
+def test_lanes_vote_only_at_the_branches_that_decide_who_shuffles(ptx, body, votes):
+    source = f"kernel void k(global int *p, int n) {{ int v = p[get_global_id(0)]; {body} p[get_global_id(0)] = v; }}"
+    text = ptx(source.replace("SHUFFLE", "sub_group_shuffle(v, 3)")).text
+    assert "activemask" not in text
+    assert text.count("vote.sync") == votes
+    assert all((mask == "-1") == (votes == 0) for mask in re.findall(r"shfl.* (\S+);", text))
 
 
 def test_work_group_functions_combine_whole_warps(ptx):

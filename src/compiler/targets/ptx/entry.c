@@ -111,7 +111,8 @@ static void declare_entry(struct ptx_unit *ptx)
     limit_registers(ptx);
 }
 
-/* Only the entry has the launch, so whatever asks for it is inlined, and then its callers. */
+/* Only the entry has the launch and knows the active lanes, so whatever asks for either is inlined, and then its
+ * callers. */
 static void inline_into_entry(struct ptx_unit *ptx)
 {
     struct unit *unit = &ptx->unit;
@@ -120,11 +121,16 @@ static void inline_into_entry(struct ptx_unit *ptx)
     list_add(&inlined, unit->kernel);
     if (launch)
         list_add(&inlined, launch);
+    LLVMValueRef lanes = LLVMGetNamedFunction(unit->module, ACTIVE_LANES);
+    if (lanes)
+        list_add(&inlined, lanes);
     FOR_LIST (LLVMValueRef, function, inlined) {
         struct list calls = users_of(function);
         FOR_LIST (LLVMValueRef, call, calls)
             if (function_of(call) != ptx->entry)
                 list_add_once(&inlined, function_of(call));
+        if (LLVMIsDeclaration(function))
+            continue;
         remove_attribute(function, LLVMAttributeFunctionIndex, "noinline");
         add_attribute(function, LLVMAttributeFunctionIndex, "alwaysinline", 0);
     }

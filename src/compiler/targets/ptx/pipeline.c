@@ -91,7 +91,7 @@ static void compile(struct ptx_unit *ptx, struct bytes *result)
     STEP("isolate", isolate_for_ptx(unit));
     STEP("arithmetic", fix_ptx_arithmetic(unit));
     STEP("spaces", move_address_spaces(unit));
-    STEP("lanes", lower_sub_groups(unit));
+    STEP("sub-groups", lower_sub_groups(unit));
     STEP("survey", survey_ptx_kernel(ptx));
     STEP("specialize", specialize_kernel(unit));
     STEP("inline", inline_with_textures(ptx));
@@ -101,6 +101,7 @@ static void compile(struct ptx_unit *ptx, struct bytes *result)
     STEP("arrays", place_local_arrays(ptx));
     STEP("primitives", lower_primitives(ptx));
     STEP("entry", build_entry(ptx));
+    STEP("lanes", find_active_lanes(unit));
     STEP("merge", merge_groups(ptx));
     STEP("unroll", plan_unrolling(unit));
     STEP("optimize", optimize(unit));

@@ -23,13 +23,12 @@ static void add_with_callees(struct list *functions, LLVMValueRef function)
 }
 
 /* The lanes of a warp are not bound to run together. Where all must take part, naming them all makes them wait for each
- * other; lanes that have ended, or never were, do not count. Elsewhere those that are together now take part. */
+ * other; lanes that have ended, or never were, do not count. */
 static void lower_lane_exchange(struct unit *unit, LLVMValueRef call, bool uniform)
 {
     position_before(unit, call);
     LLVMValueRef value = LLVMGetOperand(call, 0), result;
-    LLVMValueRef lanes =
-        uniform ? integer(unit->i32, -1) : call_intrinsic(unit, "llvm.nvvm.activemask", unit->i32, NULL);
+    LLVMValueRef lanes = uniform ? integer(unit->i32, -1) : call_intrinsic(unit, ACTIVE_LANES, unit->i32, NULL);
     if (primitive_of(call) == PRIMITIVE_BALLOT)
         result = call_intrinsic(unit, "llvm.nvvm.vote.ballot.sync", unit->i32, lanes,
                                 LLVMBuildIsNotNull(unit->builder, value, ""), NULL);

@@ -1,4 +1,5 @@
 /* What the steps of steps.h share. */
+#include "compiler/shim/control.h"
 #include "compiler/targets/ptx/steps.h"
 
 #define DYNAMIC_SHARED_NAME "weft.dynamic_shared"
@@ -65,4 +66,30 @@ LLVMValueRef dynamic_shared_memory(struct unit *unit)
         LLVMSetAlignment(memory, KERNEL_ALIGNMENT);
     }
     return memory;
+}
+
+bool loads_parameter(LLVMValueRef load)
+{
+    LLVMValueRef objects[IR_MAX_OBJECTS];
+    return opcode_of(load) == LLVMLoad && ir_underlying_objects(address_of(load), objects) == 1 &&
+           LLVMIsAArgument(objects[0]);
+}
+
+struct block **find_post_dominators(const struct flow *flow)
+{
+    LLVMBasicBlockRef *blocks = NEW(LLVMBasicBlockRef, flow->count), *found = NEW(LLVMBasicBlockRef, flow->count);
+    struct block **results = NEW(struct block *, flow->count);
+    for (unsigned i = 0; i < flow->count; i++)
+        blocks[i] = flow->blocks[i].ir;
+    control_find_post_dominators(blocks, flow->count, found);
+    for (unsigned i = 0; i < flow->count; i++)
+        results[i] = found[i] ? flow_block(flow, found[i]) : NULL;
+    return results;
+}
+
+bool is_sure_to_reach(struct block **post_dominators, const struct block *from, const struct block *to)
+{
+    while (from && from->index < to->index)
+        from = post_dominators[from->index];
+    return from == to;
 }

@@ -1,6 +1,7 @@
 /* The steps that only PTX needs, in the order in which pipeline.c takes them. */
 #pragma once
 
+#include "compiler/lower/flow.h"
 #include "compiler/lower/lower.h"
 #include "compiler/lower/primitive.h"
 #include "formats/ptx_abi.h"
@@ -10,6 +11,9 @@ enum { PTX_GENERIC = 0 };
 
 /* PTX has room for 48 KiB of variables in shared memory. */
 enum { MOST_STATIC_SHARED_BYTES = (48 << 10) - PTX_BUILTIN_SHARED_BYTES };
+
+/* Stands for the lanes that take part in an operation, until `find_active_lanes` has worked them out. */
+#define ACTIVE_LANES "llvm.nvvm.activemask"
 
 #define INVARIANT_TAG "invariant.load"
 #define TEXTURE_TAG "weft.texture"
@@ -41,6 +45,7 @@ void place_local_arrays(struct ptx_unit *ptx);
 void lower_primitives(struct ptx_unit *ptx);
 /* Inlines the kernel into the function that the driver launches. */
 void build_entry(struct ptx_unit *ptx);
+void find_active_lanes(struct unit *unit);
 /* Gives atomics and fences their scopes, and spells out the orders that LLVM would drop. */
 void finish_atomics(struct unit *unit);
 /* Keeps a null pointer null when it is cast between local and generic. */
@@ -63,6 +68,12 @@ LLVMValueRef new_shared_variable(struct unit *unit, LLVMTypeRef type, unsigned a
 unsigned parameter_index(const struct unit *unit, LLVMValueRef value);
 void set_metadata(struct unit *unit, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *items,
                   unsigned count);
+/* For each block of `flow`, by its index: the nearest other that every path from it to the end passes, or NULL. */
+struct block **find_post_dominators(const struct flow *flow);
+/* Whether every path from `from` to the end passes `to`, which comes after it. */
+bool is_sure_to_reach(struct block **post_dominators, const struct block *from, const struct block *to);
+/* Only in the entry. */
+bool loads_parameter(LLVMValueRef load);
 bool is_inline_assembly(LLVMValueRef instruction);
 /* An atomic or volatile access, a fence, or assembly: what work-items may communicate through. */
 bool may_communicate(LLVMValueRef instruction);

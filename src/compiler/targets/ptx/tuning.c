@@ -16,18 +16,6 @@ enum { UNROLLING_BUDGET = 6000 };
 /* Each hoisted load holds registers for longer. */
 enum { MOST_HOISTED_BYTES = 64, DEEPEST_ADDRESS = 8 };
 
-struct block **find_post_dominators(const struct flow *flow)
-{
-    LLVMBasicBlockRef *blocks = NEW(LLVMBasicBlockRef, flow->count), *found = NEW(LLVMBasicBlockRef, flow->count);
-    struct block **results = NEW(struct block *, flow->count);
-    for (unsigned i = 0; i < flow->count; i++)
-        blocks[i] = flow->blocks[i].ir;
-    control_find_post_dominators(blocks, flow->count, found);
-    for (unsigned i = 0; i < flow->count; i++)
-        results[i] = found[i] ? flow_block(flow, found[i]) : NULL;
-    return results;
-}
-
 bool is_invariant_read(const struct unit *unit, LLVMValueRef instruction)
 {
     return has_tag(unit, instruction, TEXTURE_TAG) ||
@@ -96,13 +84,6 @@ void plan_unrolling(struct unit *unit)
     }
 }
 
-static bool loads_parameter(LLVMValueRef load)
-{
-    LLVMValueRef objects[IR_MAX_OBJECTS];
-    return opcode_of(load) == LLVMLoad && ir_underlying_objects(address_of(load), objects) == 1 &&
-           LLVMIsAArgument(objects[0]);
-}
-
 /* Whether `value` can be had at the end of `target`, which dominates its use. If `moves`, brings it there. */
 static bool make_available(const struct flow *flow, LLVMValueRef value, const struct block *target, unsigned depth,
                            bool moves)
@@ -118,13 +99,6 @@ static bool make_available(const struct flow *flow, LLVMValueRef value, const st
     if (moves)
         control_move_before(value, LLVMGetBasicBlockTerminator(target->ir));
     return true;
-}
-
-static bool is_sure_to_reach(struct block **post_dominators, const struct block *from, const struct block *to)
-{
-    while (from && from->index < to->index)
-        from = post_dominators[from->index];
-    return from == to;
 }
 
 void hoist_loads(struct unit *unit)

@@ -2,7 +2,6 @@
  * each of them lets a thread begin more loads before it needs the first. */
 #pragma once
 
-#include "compiler/lower/flow.h"
 #include "compiler/targets/ptx/steps.h"
 
 /* Makes each block run several groups, where that pays. */
@@ -12,8 +11,6 @@ void plan_unrolling(struct unit *unit);
 /* Moves invariant loads up to the first place from which they are sure to be reached. */
 void hoist_loads(struct unit *unit);
 
-/* For each block of `flow`, by its index: the nearest other that every path from it to the end passes, or NULL. */
-struct block **find_post_dominators(const struct flow *flow);
 /* A load of global memory that nothing writes during the launch, or a read of a texture. */
 bool is_invariant_read(const struct unit *unit, LLVMValueRef instruction);
 /* About how long it keeps the GPU busy, in plain instructions. */
