@@ -13,9 +13,14 @@ enum { PROGRAM_PROCESS = 1, COMPILER_PROCESS, FIRST_DEVICE_PROCESS, FIRST_THREAD
 
 static FILE *begin(struct perfetto *perfetto)
 {
-    if (!perfetto->file.has_begun)
+    /* Each write takes a core from the program. */
+    static char buffer[1 << 18];
+    FILE *stream = perfetto->file.stream;
+    if (!perfetto->file.has_begun) {
+        (void)setvbuf(stream, buffer, _IOFBF, sizeof buffer);
         (void)fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n", output_begin(&perfetto->file));
-    return perfetto->file.stream;
+    }
+    return stream;
 }
 
 static void begin_event(FILE *stream, char phase, const struct timeline *timeline, uint32_t lane)
