@@ -8,6 +8,7 @@ import pyopencl as cl
 import pytest
 from program_support import from_binary, result
 from support import default_queue, launch, unset
+from test_build import binary_of
 
 pytestmark = pytest.mark.isolated
 
@@ -162,3 +163,31 @@ def test_an_integer_read_follows_the_image_s_signedness():
         layout = cl.ImageFormat(cl.channel_order.RGBA, getattr(cl.channel_type, name))
         image = cl.create_image(default_queue().context, cl.mem_flags.COPY_HOST_PTR, layout, (1, 1), hostbuf=texel)
         assert launch(kernel, (1,), None, unset(4), image).tolist() == expected.tolist()
+
+
+def remainder_module():
+    declarations = """
+        %float = OpTypeFloat 32
+        %pair = OpTypeVector %float 2
+        %huge = OpConstant %float 0x1p100
+        %seven = OpConstant %float 7"""
+    body = """
+        %given = OpLoad %int %out
+        %minus_one = OpConvertSToF %float %given
+        %x = OpFMul %float %huge %minus_one
+        %xs = OpCompositeConstruct %pair %seven %x
+        %ys = OpCompositeConstruct %pair %x %seven
+        %rests = OpFRem %pair %xs %ys
+        %rest = OpCompositeExtract %float %rests 1
+        %whole = OpConvertFToS %int %rest
+        OpStore %out %whole"""
+    return assemble("", declarations, body)
+
+
+def test_a_remainder_is_exact():
+    assert result(program_of(remainder_module()).build()) == -(2**100 % 7)
+
+
+def test_weft_build_takes_a_module(tmp_path):
+    (tmp_path / "k.spv").write_bytes(remainder_module())
+    assert result(from_binary(binary_of("k.spv", "-t", "native,aarch64,sm_90"))) == -(2**100 % 7)

@@ -99,7 +99,9 @@ class Compiler:
     def __init__(self) -> None:
         self.socket, theirs = socket.socketpair()
         with theirs:
-            self.process = subprocess.Popen([ROOT / "build/bin/weft-compile"], stdin=theirs, env={"WEFT_VERIFY": "1"})
+            self.process = subprocess.Popen(
+                [ROOT / "build/bin/weft-compile"], stdin=theirs.fileno(), env={"WEFT_VERIFY": "1"}
+            )
         self.log = ""
 
     def __enter__(self) -> "Compiler":

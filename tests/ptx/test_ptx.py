@@ -156,7 +156,7 @@ def test_pointers_in_tables_and_structures_change_their_address_space(ptx):
 
 
 def test_only_linear_filters_of_suitable_images_use_textures(ptx):
-    source = """float4 get(read_only image2d_t image, sampler_t sampler) { return read_imagef(image, sampler, (float2)3); }
+    source = """float4 get(read_only image2d_t image, sampler_t how) { return read_imagef(image, how, (float2)3); }
     kernel void k(global float4 *p, sampler_t sampler, read_only image2d_t a, read_only image2d_t b) {
         *p = get(a, sampler) + get(b, sampler);
     }"""
@@ -180,6 +180,7 @@ def test_groups_are_merged_only_as_far_as_the_launch_allows(ptx):
         "while (atomic_or(out, 0) < get_group_id(0)) {}",
         "if (in[get_group_id(0)]) barrier(CLK_GLOBAL_MEM_FENCE);",
         "l[get_local_id(0)] = 1;",
+        'asm("mov.u32 %0, %%ctaid.x;" : "=r"(out[9]));',
     ],
 )
 def test_groups_that_may_wait_or_share_arguments_are_not_merged(ptx, statement):

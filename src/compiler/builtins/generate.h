@@ -24,6 +24,9 @@ LLVMValueRef derive_from_generic_pointers(struct library *library, const struct 
 LLVMValueRef derive_from_scalars(struct library *library, const struct signature *signature);
 LLVMValueRef derive_from_float(struct library *library, const struct signature *signature);
 
+/* For a program, before its built-ins are gathered. */
+void lower_remainders(LLVMModuleRef module, LLVMBuilderRef builder);
+
 /* ---- What the generators share ---- */
 
 enum number_kind { NUMBER_SIGNED, NUMBER_UNSIGNED, NUMBER_FLOATING };

@@ -187,6 +187,7 @@ bool builtins_link(LLVMModuleRef module, struct bytes *log)
     struct library library = library_create(LLVMGetModuleContext(module));
     const char *target = LLVMGetTarget(module);
     library.for_ptx = skip_prefix(&target, "nvptx");
+    lower_remainders(module, library.builder);
     bool gathered = gather(&library, module, log);
     LLVMDisposeBuilder(library.builder);
     if (!gathered) {

@@ -17,12 +17,13 @@ struct merger {
     struct list originals;
 };
 
-/* Groups that signal to each other may wait for each other. */
-static bool prevents_merging(LLVMValueRef instruction)
+/* Groups that signal to each other may wait for each other, and assembly may ask which block it is in. */
+static bool prevents_merging(const struct unit *unit, LLVMValueRef instruction)
 {
     LLVMValueRef callee = callee_of(instruction);
-    return may_communicate(instruction) || opcode_of(instruction) == LLVMAlloca ||
-           (callee && !LLVMIsDeclaration(callee) && !is_cold_function(callee));
+    return may_communicate(instruction) ||
+           (is_inline_assembly(instruction) && !has_tag(unit, instruction, TEXTURE_TAG)) ||
+           opcode_of(instruction) == LLVMAlloca || (callee && !LLVMIsDeclaration(callee) && !is_cold_function(callee));
 }
 
 static bool find_seeds(struct merger *merger)
@@ -35,7 +36,7 @@ static bool find_seeds(struct merger *merger)
     uint64_t weight = 0;
     struct list all = instructions_of(unit->kernel);
     FOR_LIST (LLVMValueRef, instruction, all) {
-        if (prevents_merging(instruction))
+        if (prevents_merging(unit, instruction))
             return false;
         if (is_intrinsic(instruction, "llvm.nvvm.read.ptx.sreg.ctaid.x"))
             list_add(&merger->block_indices, instruction);

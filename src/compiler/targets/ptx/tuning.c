@@ -101,9 +101,19 @@ static bool make_available(const struct flow *flow, LLVMValueRef value, const st
     return true;
 }
 
+/* Assembly can end a thread, and then what follows it is not sure to be reached. */
+static bool has_volatile_assembly(const struct unit *unit)
+{
+    struct list all = all_instructions(unit);
+    FOR_LIST (LLVMValueRef, instruction, all)
+        if (is_inline_assembly(instruction) && ir_has_side_effects(instruction))
+            return true;
+    return false;
+}
+
 void hoist_loads(struct unit *unit)
 {
-    if (!unit->optimize)
+    if (!unit->optimize || has_volatile_assembly(unit))
         return;
     struct flow flow = flow_describe(unit->kernel, false);
     struct block **post_dominators = find_post_dominators(&flow);
