@@ -79,7 +79,7 @@ static bool keep_kernel(struct served_kernel *served, const struct kernel_info *
 
 static bool keep_kernels(struct served_object *object, const struct bytes *text)
 {
-    struct driver_report report = {0};
+    struct driver_report report = {.type = BINARY_OBJECT};
     bool kept = !text->failed && driver_report_read(bytes_span(text), &report) &&
                 (object->kernels = calloc(report.info.kernel_count + 1, sizeof *object->kernels));
     while (kept && object->kernel_count < report.info.kernel_count) {

@@ -61,7 +61,7 @@ static bool open_streams(struct session *session, unsigned device_count)
 
 static cl_int greet(struct session *session)
 {
-    struct request request = {.reply = &session->greeting};
+    struct remote_request request = {.reply = &session->greeting};
     pthread_mutex_lock(&session->lock);
     LINK_SEND(session->link, WIRE_HELLO, .hello = {request_begin(session, &request), WIRE_VERSION});
     pthread_mutex_unlock(&session->lock);

@@ -28,7 +28,7 @@ bool remote_on_ask_file(struct session *session, const struct wire_ask_file *ask
 {
     /* Only a later call of a handler ends the request. */
     pthread_mutex_lock(&session->lock);
-    const struct request *request = request_find(session, ask_file->request);
+    const struct remote_request *request = request_find(session, ask_file->request);
     struct bytes *known_text = request ? request->known_text : NULL;
     pthread_mutex_unlock(&session->lock);
     if (!known_text)

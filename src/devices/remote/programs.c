@@ -19,7 +19,7 @@ static void release(void *handle)
 
 static cl_int adopt(struct session *session, uint64_t number, const struct bytes *text, void **result)
 {
-    struct driver_report report = {0};
+    struct driver_report report = {.type = BINARY_OBJECT};
     bool is_readable = driver_report_read(bytes_span(text), &report);
     uint32_t count = report.info.kernel_count;
     struct remote_program *program = is_readable ? malloc(sizeof *program + count * sizeof *program->kernels) : NULL;
@@ -42,7 +42,7 @@ static cl_int order_build(const struct remote_device *device, struct bytes *orde
     struct session *session = device->session;
     REQUIRE(order->size <= WIRE_MAX_DATA_BYTES, CL_OUT_OF_RESOURCES,
             "the program has %zu bytes, but a server takes at most %d", order->size, WIRE_MAX_DATA_BYTES);
-    struct request request = {.reply = report, .known_text = order};
+    struct remote_request request = {.reply = report, .known_text = order};
     pthread_mutex_lock(&session->lock);
     uint64_t number = session_add_object(session);
     if (number)
@@ -75,7 +75,7 @@ static cl_int ask_binary(void *handle, struct bytes *binary)
 {
     const struct remote_program *program = handle;
     struct session *session = program->session;
-    struct request request = {.reply = binary};
+    struct remote_request request = {.reply = binary};
     pthread_mutex_lock(&session->lock);
     LINK_SEND(session->link, WIRE_ASK_BINARY, .ask_binary = {request_begin(session, &request), program->number});
     pthread_mutex_unlock(&session->lock);
@@ -87,7 +87,7 @@ static cl_int ask_sub_groups(void *loaded_kernel, const struct sub_group_questio
     const struct remote_kernel *kernel = loaded_kernel;
     struct session *session = kernel->program->session;
     struct bytes reply = {0};
-    struct request request = {.reply = &reply};
+    struct remote_request request = {.reply = &reply};
     const uint64_t *input = question->input;
     pthread_mutex_lock(&session->lock);
     LINK_SEND(session->link, WIRE_ASK_SUB_GROUPS,

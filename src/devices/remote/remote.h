@@ -112,7 +112,7 @@ uint64_t session_add_object(struct session *session);
 void session_release_object(struct session *session, uint64_t number);
 
 /* A message whose sender waits for the reply. */
-struct request {
+struct remote_request {
     struct list link;
     uint64_t number;
     atomic_bool is_replied;
@@ -122,11 +122,11 @@ struct request {
 };
 
 /* Under the session's lock: numbers the request, which the caller then sends and must wait for. */
-uint64_t request_begin(struct session *session, struct request *request);
+uint64_t request_begin(struct session *session, struct remote_request *request);
 /* Gives up after `seconds`, unless that is 0, and ends the link then. */
-cl_int request_wait(struct session *session, struct request *request, unsigned seconds);
+cl_int request_wait(struct session *session, struct remote_request *request, unsigned seconds);
 /* Under the session's lock. */
-struct request *request_find(struct session *session, uint64_t number);
+struct remote_request *request_find(struct session *session, uint64_t number);
 /* The OpenCL error that a message's `error` stands for. */
 cl_int remote_error(uint64_t error);
 

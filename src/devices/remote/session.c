@@ -82,16 +82,16 @@ cl_int remote_error(uint64_t error)
     return error > -LEAST_ERROR ? CL_OUT_OF_RESOURCES : -(cl_int)error;
 }
 
-uint64_t request_begin(struct session *session, struct request *request)
+uint64_t request_begin(struct session *session, struct remote_request *request)
 {
     list_append(&session->requests, &request->link);
     return request->number = ++session->request_count;
 }
 
-struct request *request_find(struct session *session, uint64_t number)
+struct remote_request *request_find(struct session *session, uint64_t number)
 {
     LIST_FOR_EACH (link, &session->requests) {
-        struct request *request = CONTAINER_OF(link, struct request, link);
+        struct remote_request *request = CONTAINER_OF(link, struct remote_request, link);
         if (request->number == number && !request->is_replied)
             return request;
     }
@@ -100,10 +100,10 @@ struct request *request_find(struct session *session, uint64_t number)
 
 static bool is_replied(void *request)
 {
-    return ((struct request *)request)->is_replied;
+    return ((struct remote_request *)request)->is_replied;
 }
 
-cl_int request_wait(struct session *session, struct request *request, unsigned seconds)
+cl_int request_wait(struct session *session, struct remote_request *request, unsigned seconds)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
@@ -128,7 +128,7 @@ cl_int request_wait(struct session *session, struct request *request, unsigned s
 bool remote_on_reply(struct session *session, const struct wire_reply *reply, struct span data)
 {
     pthread_mutex_lock(&session->lock);
-    struct request *request = request_find(session, reply->request);
+    struct remote_request *request = request_find(session, reply->request);
     if (request) {
         bytes_append(request->reply, data.data, data.size);
         request->code = remote_error(reply->error);
