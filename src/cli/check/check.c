@@ -104,7 +104,7 @@ static int run_program(struct check *check, struct child *child)
     FILE *stream = output_begin(&check->output);
     /* The program's last line may lack its end. */
     if (check->as_json)
-        (void)fprintf(stream, "%s{\"findings\":[", stream == stdout ? "\n" : "");
+        (void)fprintf(stream, "%s{\"version\":1,\"findings\":[", stream == stdout ? "\n" : "");
     read_findings(check);
     if (check->as_json)
         (void)fprintf(stream, "],\"checked\":%s}\n", check->has_kernels ? "true" : "false");

@@ -129,8 +129,7 @@ static void synchronize(struct check_context *context, uint64_t item)
 
 static bool share_sub_group(const struct check_run *run, uint32_t first, uint32_t second)
 {
-    uint32_t size = run->version->kernel->info->sub_group_size;
-    return size ? first / size == second / size : first == second;
+    return (first ^ second) < run->order.sub_group_size;
 }
 
 /* A lock is taken on trust: it is enough that both work-items have used one since. */
@@ -249,6 +248,7 @@ bool order_begin_run(struct check_run *run)
     run->context.pass_sub_group_barrier = pass_sub_group_barrier;
     run->context.synchronize = synchronize;
     run->order.cell_shift = WORD_SHIFT;
+    run->order.sub_group_size = (uint32_t)max_u64(run->version->kernel->info->sub_group_size, 1);
     run->order.items = calloc(enqueued_items(run), sizeof *run->order.items);
     return run->order.items;
 }

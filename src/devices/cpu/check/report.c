@@ -11,7 +11,8 @@
 
 enum { LONGEST_TEXT = 200 };
 
-/* One write, so that the records of different threads and processes stay apart. */
+/* One write, so that the records of different threads and processes stay apart. With O_APPEND, Linux ignores the
+ * position that file_write gives. */
 static bool send_finding(const struct finding *finding)
 {
     struct bytes record = {0}, block = {0};
