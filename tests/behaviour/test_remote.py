@@ -21,6 +21,7 @@ pytestmark = pytest.mark.isolated
 
 HERE = Path(__file__).parent
 POCL = Path("/etc/OpenCL/vendors/pocl.icd")
+needs_pocl = pytest.mark.skipif(not POCL.exists(), reason="PoCL is not installed")
 MOCK_CARD = Path(os.environ.get("OCL_ICD_VENDORS", ".")).resolve().parent / "tests/libcuda-mock.so"
 MIB = 1 << 20
 SOURCE = """
@@ -74,7 +75,10 @@ def pass_around(queues, size, rounds):
 
 def test_description_is_the_served_devices_less_pointers():
     with serving() as [server]:
-        remote, local = (queue.device for queue in open_queues(server, "cpu"))
+        queue, local_queue = open_queues(server, "cpu")
+        remote, local = queue.device, local_queue.device
+        assert remote.version.startswith("OpenCL 3.0 ")
+        check_affine(cl.Program(queue.context, AFFINE).build("-Werror -DOFFSET=__OPENCL_VERSION__"), 300, queue)
         for name in ("name", "max_compute_units", "max_work_group_size", "image2d_max_width", "double_fp_config"):
             assert getattr(remote, name) == getattr(local, name)
         assert "cl_khr_command_buffer" in remote.extensions
@@ -195,11 +199,18 @@ def test_servers_that_cannot_reach_each_other_go_through_the_client():
         list(pass_around(queues, MIB, 5))
 
 
-def test_random_graphs_over_two_servers_and_the_host():
+def run_graphs(*arguments):
     with serving(2) as [first, second]:
         environment = os.environ | {"WEFT_DEVICES": f"{first.device},{second.device},cpu"}
-        for arguments in (["--seeds", "8"], ["--seeds", "8:10", "--scale", "300"]):
-            subprocess.run([sys.executable, "-m", "graphs", *arguments], env=environment, cwd=HERE.parent, check=True)
+        subprocess.run([sys.executable, "-m", "graphs", *arguments], env=environment, cwd=HERE.parent, check=True)
+
+
+def test_random_graphs_over_two_servers_and_the_host():
+    run_graphs("--seeds", "10")
+
+
+def test_random_graphs_with_large_buffers():
+    run_graphs("--seeds", "8:10", "--scale", "300")
 
 
 def test_the_devices_of_one_server_share_buffers_there():
@@ -231,7 +242,7 @@ def test_times_are_on_the_clients_clock():
         assert times == sorted(times)
 
 
-def check_printf_and_includes(folder, **settings):
+def check_includes(folder, **settings):
     (folder / "my headers/more").mkdir(parents=True)
     (folder / "my headers/more/outer.h").write_bytes(
         b'\xef\xbb\xbf#pragma once\r\n#include "inner" /* a\r\n b */\r\nint f() { return A; }'
@@ -248,6 +259,10 @@ def check_printf_and_includes(folder, **settings):
         (folder / "here.h").write_text("#define OFFSET f() + 4\n")
         check_affine(cl.Program(queue.context, source).build(['-I "my headers"']), 24, queue)
 
+
+def check_printf(folder, **settings):
+    with serving(**settings) as [server]:
+        [queue] = open_queues(server)
         program = cl.Program(queue.context, 'kernel void k(int n) { printf("line %d\\n", n); }').build()
         with stdout_to(folder / "printed"):
             for number in range(3):
@@ -256,13 +271,22 @@ def check_printf_and_includes(folder, **settings):
         assert "line 0" not in server.log
 
 
-def test_printf_and_includes_are_the_clients(tmp_path):
-    check_printf_and_includes(tmp_path)
+def test_includes_are_the_clients(tmp_path):
+    check_includes(tmp_path)
 
 
-@pytest.mark.skipif(not POCL.exists(), reason="PoCL is not installed")
-def test_printf_and_includes_are_the_clients_also_under_a_vendors_driver(tmp_path):
-    check_printf_and_includes(tmp_path, WEFT_DEVICES=f"bridge:{POCL}")
+@needs_pocl
+def test_includes_are_the_clients_also_for_a_vendors_compiler(tmp_path):
+    check_includes(tmp_path, WEFT_DEVICES=f"bridge:{POCL}")
+
+
+def test_printf_appears_at_the_client(tmp_path):
+    check_printf(tmp_path)
+
+
+@needs_pocl
+def test_printf_appears_at_the_client_also_from_a_vendors_driver(tmp_path):
+    check_printf(tmp_path, WEFT_DEVICES=f"bridge:{POCL}")
 
 
 def test_a_server_gets_no_file_that_the_source_does_not_name(tmp_path):

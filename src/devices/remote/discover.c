@@ -1,6 +1,7 @@
 /* Connecting to the servers of WEFT_DEVICES, and adding their devices. A server may take seconds to answer, or to prove
  * unreachable, so all are called at once. */
 #include "devices/remote/remote.h"
+#include "formats/answers.h"
 #include "util/log.h"
 #include "util/settings.h"
 
@@ -32,7 +33,8 @@ static bool add_device(struct session *session, unsigned number, struct span ans
         free(remote);
         return false;
     }
-    *remote = (struct remote_device){session, number, image_formats};
+    *remote = (struct remote_device){session, number, image_formats,
+                                     (cl_version)answers_number(answers, CL_DEVICE_NUMERIC_VERSION)};
     device->state = remote;
     device->domain = &session->domain;
     device->description = description;

@@ -59,13 +59,28 @@ static cl_int order_build(const struct remote_device *device, struct bytes *orde
     return code;
 }
 
+/* Kernels must not see a later version than the device reports here. */
+static void write_order(struct bytes *out, cl_device_id device, struct driver_order order)
+{
+    const struct remote_device *remote = device->state;
+    cl_version version = device->description.version;
+    struct bytes options = {0};
+    if (order.kind == DRIVER_SOURCE && remote->served_version > version)
+        bytes_printf(&options, "-D__OPENCL_VERSION__=%u%u0 %s", CL_VERSION_MAJOR(version), CL_VERSION_MINOR(version),
+                     order.options);
+    order.options = options.data ? options.data : order.options;
+    out->failed |= options.failed;
+    driver_order_write(out, &order);
+    bytes_free(&options);
+}
+
 static cl_int build(cl_device_id device, const struct driver_order *order, void *const *inputs, cl_uint input_count,
                     void **program, struct bytes *report)
 {
     struct bytes data = {0};
     for (cl_uint i = 0; i < input_count; i++)
         bytes_append_number(&data, ((const struct remote_program *)inputs[i])->number);
-    driver_order_write(&data, order);
+    write_order(&data, device, *order);
     cl_int code = data.failed ? OUT_OF_MEMORY() : order_build(device->state, &data, input_count, program, report);
     bytes_free(&data);
     return code;

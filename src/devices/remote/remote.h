@@ -50,6 +50,7 @@ struct remote_device {
     struct session *session;
     unsigned number; /* at the worker */
     struct span image_formats;
+    cl_version served_version;
 };
 
 static inline struct session *session_of(cl_device_id device)
