@@ -3,6 +3,8 @@
 #   make                  build
 #   make run              build, and run a flow simulation that writes build/vortex_street.png
 #   make test             build and test; ONLY=unit,api,... picks kinds of tests (see docs/testing.md)
+#   make install          build, copy to PREFIX (/usr/local) and register with the ICD loader; see docs/install.md
+#   make uninstall
 #   make lint             formatters, linters and type checks
 #   make bench            kernel speed and overheads, beside the peers that bench/install-peers has installed
 #   make test-generated   thousands of random kernels; SEEDS=FIRST:END picks them
@@ -25,7 +27,7 @@ SEEDS := 0:5000
 POCL := bridge:/etc/OpenCL/vendors/pocl.icd
 FUZZ_SECONDS := 900
 
-.PHONY: all run test lint bench test-generated test-graphs test-gpu test-remote test-ptx test-aarch64 test-piglit test-apps test-cluster fuzz clean configured python
+.PHONY: all run install uninstall test lint bench test-generated test-graphs test-gpu test-remote test-ptx test-aarch64 test-piglit test-apps test-cluster fuzz clean configured python
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -41,6 +43,12 @@ python:
 
 run: all
 	@$(ON_WEFT) build/examples/vortex_street examples/vortex_street.cl build/vortex_street.png
+
+install: all
+	@tools/install add
+
+uninstall:
+	@tools/install remove
 
 test: all python
 	@tools/install-packages test $(if $(findstring piglit,$(ONLY))$(filter all,$(ONLY)),piglit)
