@@ -257,7 +257,9 @@ static void take_device_times(struct command *command)
 {
     uint64_t *times = command->event.times,
              duration = max_u64(command->device_ended, command->device_started) - command->device_started;
-    times[TIME_STARTED] = max_u64(command->device_started, times[TIME_SUBMITTED]);
+    times[TIME_STARTED] = max_u64(command->device_started, times[TIME_QUEUED]);
+    /* A device may begin inside `submit`, before that time is noted. */
+    times[TIME_SUBMITTED] = min_u64(times[TIME_SUBMITTED], times[TIME_STARTED]);
     times[TIME_ENDED] = times[TIME_STARTED] + duration;
 }
 

@@ -88,6 +88,7 @@ static uint64_t set_times(struct lane *lane, struct command *command)
     uint64_t duration = elapsed(work->began, work->fence);
     uint64_t started = lane->anchor ? lane->anchor_time + elapsed(lane->anchor, work->began) : 0;
     started = min_u64(max_u64(started, work->issued_at), clock_nanoseconds() - duration);
+    started = max_u64(started, lane->anchor_time);
     command_set_times(command, started, started + duration);
     lane->anchor_time = started + duration;
     cu_event old_anchor = lane->anchor;
