@@ -17,7 +17,8 @@ endforeach()
 
 # The two ends of a remote device get stand-ins for the calls that would connect or wait.
 target_link_options(fuzz-worker PRIVATE LINKER:--wrap=link_accept,--wrap=link_join,--wrap=thread_start)
-target_link_options(fuzz-client PRIVATE LINKER:--wrap=link_help,--wrap=link_make_ticket,--wrap=log_message)
+target_link_options(fuzz-client PRIVATE
+    LINKER:--wrap=link_help,--wrap=link_make_ticket,--wrap=log_message,--wrap=platform_add_device)
 foreach(name worker client)
     target_compile_definitions(fuzz-${name} PRIVATE BINARY_PATH="${PROJECT_SOURCE_DIR}/tests/behaviour/binaries/version_1.bin")
     target_compile_options(fuzz-${name} PRIVATE -Wno-missing-field-initializers)

@@ -76,6 +76,17 @@ bool __wrap_link_help(struct link *link, bool (*finished)(void *argument), void 
     return finished(argument);
 }
 
+cl_device_id __real_platform_add_device(const struct backend *backend);
+
+/* The platform lists only the devices that its own discovery has found. */
+cl_device_id __wrap_platform_add_device(const struct backend *backend)
+{
+    cl_device_id device = __real_platform_add_device(backend);
+    if (backend == &remote_backend)
+        devices[devices[0] != NULL] = device;
+    return device;
+}
+
 bool __wrap_link_make_ticket(struct link *from, struct link *to, struct ticket *ticket)
 {
     *ticket = (struct ticket){.link = 1};
@@ -107,12 +118,10 @@ static void set_up(void)
     bytes_free(&imported);
     for (int i = 0; i < SERVERS; i++) {
         struct fault fault;
-        const cl_device_id *all = NULL;
         sessions[i] = session_create(link_create_offline(), &(struct address){.text = "server:1"});
         require(link_start(sessions[i]->link, &session_handlers, sessions[i]) && remote_greet(sessions[i], &fault) &&
                 remote_add_devices(sessions[i], &fault));
-        cl_uint count = platform_devices(&all);
-        devices[i] = all[count - 1];
+        require(session_of(devices[i]) == sessions[i]);
     }
 }
 
