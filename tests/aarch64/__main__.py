@@ -135,6 +135,7 @@ def main() -> int:
         way = WAYS[(subject if isinstance(subject, int) else number) % len(WAYS)]
         try:
             check(subject, way)
+            print(f"{subject} from {way}: right", flush=True)
         except (RuntimeError, subprocess.TimeoutExpired) as error:
             print(f"{subject} from {way}: {error}", flush=True)
             failed += 1

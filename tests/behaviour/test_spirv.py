@@ -170,14 +170,14 @@ def remainder_module():
         %float = OpTypeFloat 32
         %pair = OpTypeVector %float 2
         %huge = OpConstant %float 0x1p100
-        %seven = OpConstant %float 7"""
+        %seven = OpConstant %float 7
+        %sevens = OpConstantComposite %pair %seven %seven"""
     body = """
         %given = OpLoad %int %out
         %minus_one = OpConvertSToF %float %given
         %x = OpFMul %float %huge %minus_one
-        %xs = OpCompositeConstruct %pair %seven %x
-        %ys = OpCompositeConstruct %pair %x %seven
-        %rests = OpFRem %pair %xs %ys
+        %xs = OpCompositeInsert %pair %x %sevens 1
+        %rests = OpFRem %pair %xs %sevens
         %rest = OpCompositeExtract %float %rests 1
         %whole = OpConvertFToS %int %rest
         OpStore %out %whole"""
