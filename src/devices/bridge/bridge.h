@@ -69,6 +69,9 @@ cl_int bridge_check(struct bridge *bridge, cl_int code, const char *function);
 #define CALL_VENDOR(bridge, function, ...) bridge_check(bridge, (bridge)->driver.call->function(__VA_ARGS__), #function)
 
 /* memory.c */
+
+/* The vendor's object behind an allocation or a view. */
+cl_mem bridge_object(const void *handle);
 void bridge_describe_domain(struct bridge *bridge);
 
 /* program.c */

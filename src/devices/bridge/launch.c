@@ -25,6 +25,7 @@ static cl_int set_argument(struct bridge_kernel *kernel, const struct command *c
 {
     struct bridge *bridge = kernel->bridge;
     const struct foreign_argument *argument = &foreign_arguments(command)[index];
+    cl_mem memory = NULL;
     cl_sampler sampler = NULL;
     const void *value = NULL;
     switch (argument->kind) {
@@ -34,7 +35,8 @@ static cl_int set_argument(struct bridge_kernel *kernel, const struct command *c
     case FOREIGN_NULL:
         break;
     case FOREIGN_MEMORY:
-        value = &command->accesses[argument->value].address;
+        memory = bridge_object(command->accesses[argument->value].address);
+        value = &memory;
         break;
     case FOREIGN_SAMPLER:
         TRY(find_sampler(bridge, argument->value, &sampler));

@@ -1,8 +1,29 @@
 /* The bridge's memory domain: each allocation and each view is a memory object of the vendor's. */
 #include "devices/bridge/bridge.h"
 
+#include <stdlib.h>
+
 /* The vendor needs room for programs and for other processes, and may not say that it has none until a launch. */
 enum { RESERVED_FRACTION = 16 };
+
+enum { MAX_IDLE_PARTS = 64 };
+
+/* NVIDIA's driver crashes when overlapping sub-buffers are released in some orders. So the sub-buffers of a buffer, its
+ * parts, are kept for reuse and released together, newest first. The graph_lock of the buffer's context guards them. */
+struct memory_object {
+    cl_mem vendors;
+    struct memory_object *newest_part;
+    size_t part_count, view_count; /* the latter counts the core's views that use a part */
+
+    /* Of a part. */
+    struct memory_object *whole, *older_part;
+    cl_buffer_region region;
+};
+
+cl_mem bridge_object(const void *handle)
+{
+    return ((const struct memory_object *)handle)->vendors;
+}
 
 static cl_mem create_image(const struct driver *driver, cl_mem memory, cl_mem parent, cl_int *code)
 {
@@ -37,47 +58,108 @@ static bool stays_in_place(cl_device_id device, cl_mem memory)
                                  (uintptr_t)memory->host % HOST_ALIGNMENT == 0);
 }
 
-static cl_int allocate(cl_device_id device, cl_mem memory, void **allocation)
+/* Frees `object` if the vendor has made nothing. */
+static cl_int deliver(struct bridge *bridge, struct memory_object *object, cl_int code, void **handle)
 {
-    struct bridge *bridge = device->state;
-    const struct driver *driver = &bridge->driver;
-    cl_int code = CL_SUCCESS;
-    void *host = stays_in_place(device, memory) ? memory->host : NULL;
-    if (memory->type != CL_MEM_OBJECT_BUFFER)
-        *allocation = create_image(driver, memory, NULL, &code);
+    if (code == CL_SUCCESS)
+        *handle = object;
     else
-        *allocation = driver->call->clCreateBuffer(
-            driver->context, CL_MEM_READ_WRITE | (host ? CL_MEM_USE_HOST_PTR : 0), memory->size, host, &code);
+        free(object);
     /* Drivers say in either way that they are full, and the core may yet make room. */
     if (code == CL_OUT_OF_RESOURCES || code == CL_MEM_OBJECT_ALLOCATION_FAILURE)
         return CL_MEM_OBJECT_ALLOCATION_FAILURE;
     return bridge_check(bridge, code, "making a memory object");
 }
 
-static cl_int create_view(cl_device_id device, cl_mem view, void *parent, void **handle)
+static cl_int allocate(cl_device_id device, cl_mem memory, void **allocation)
 {
     struct bridge *bridge = device->state;
     const struct driver *driver = &bridge->driver;
-    cl_int code = CL_INVALID_OPERATION;
-    cl_buffer_region region = {view->origin, view->size};
+    struct memory_object *object = calloc(1, sizeof *object);
+    if (!object)
+        return OUT_OF_MEMORY();
+    cl_int code = CL_SUCCESS;
+    void *host = stays_in_place(device, memory) ? memory->host : NULL;
+    if (memory->type != CL_MEM_OBJECT_BUFFER)
+        object->vendors = create_image(driver, memory, NULL, &code);
+    else
+        object->vendors = driver->call->clCreateBuffer(
+            driver->context, CL_MEM_READ_WRITE | (host ? CL_MEM_USE_HOST_PTR : 0), memory->size, host, &code);
+    return deliver(bridge, object, code, allocation);
+}
+
+static cl_int create_image_view(struct bridge *bridge, cl_mem view, const struct memory_object *parent, void **handle)
+{
+    struct memory_object *image = calloc(1, sizeof *image);
+    if (!image)
+        return OUT_OF_MEMORY();
+    cl_int code = CL_SUCCESS;
+    image->vendors = create_image(&bridge->driver, view, parent->vendors, &code);
+    return deliver(bridge, image, code, handle);
+}
+
+static cl_int find_part(struct bridge *bridge, struct memory_object *whole, cl_buffer_region region, void **handle)
+{
+    for (struct memory_object *part = whole->newest_part; part; part = part->older_part) {
+        if (part->region.origin == region.origin && part->region.size == region.size) {
+            *handle = part;
+            return CL_SUCCESS;
+        }
+    }
+    REQUIRE(driver_is_at_least(&bridge->driver, 1, 1), CL_INVALID_OPERATION, "OpenCL 1.0 has no sub-buffers");
+    struct memory_object *part = malloc(sizeof *part);
+    if (!part)
+        return OUT_OF_MEMORY();
+    *part = (struct memory_object){.whole = whole, .older_part = whole->newest_part, .region = region};
+    cl_int code = CL_SUCCESS;
+    part->vendors = bridge->driver.call->clCreateSubBuffer(whole->vendors, CL_MEM_READ_WRITE,
+                                                           CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
+    if (code == CL_SUCCESS) {
+        whole->newest_part = part;
+        whole->part_count++;
+    }
+    return deliver(bridge, part, code, handle);
+}
+
+static cl_int create_view(cl_device_id device, cl_mem view, void *parent, void **handle)
+{
+    struct memory_object *whole = parent;
     if (view->type != CL_MEM_OBJECT_BUFFER)
-        *handle = create_image(driver, view, parent, &code);
-    else if (driver_is_at_least(driver, 1, 1))
-        *handle =
-            driver->call->clCreateSubBuffer(parent, CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
-    return bridge_check(bridge, code, "making a view of a memory object");
+        return create_image_view(device->state, view, whole, handle);
+    TRY(find_part(device->state, whole, (cl_buffer_region){view->origin, view->size}, handle));
+    whole->view_count++;
+    return CL_SUCCESS;
+}
+
+static void release(struct bridge *bridge, struct memory_object *object)
+{
+    CALL_VENDOR(bridge, clReleaseMemObject, object->vendors);
+    free(object);
+}
+
+static void release_parts(struct bridge *bridge, struct memory_object *whole)
+{
+    for (struct memory_object *part; (part = whole->newest_part);) {
+        whole->newest_part = part->older_part;
+        release(bridge, part);
+    }
+    whole->part_count = 0;
 }
 
 static void free_view(cl_device_id device, void *handle)
 {
-    struct bridge *bridge = device->state;
-    CALL_VENDOR(bridge, clReleaseMemObject, handle);
+    struct memory_object *view = handle, *whole = view->whole;
+    if (!whole)
+        release(device->state, view);
+    else if (--whole->view_count == 0 && whole->part_count > MAX_IDLE_PARTS)
+        release_parts(device->state, whole);
 }
 
 static void free_allocation(cl_device_id device, cl_mem memory, void *allocation)
 {
     (void)memory;
-    free_view(device, allocation);
+    release_parts(device->state, allocation);
+    release(device->state, allocation);
 }
 
 /* Always fine-grained, so that the host and CPU devices can use it at any time. */

@@ -55,10 +55,13 @@ static cl_int copy_row(struct stream *stream, struct bridge_work *work, struct c
     const struct place *to = &copy.to, *from = &copy.from;
     size_t size = copy.box.row_bytes;
     if (!from->domain)
-        return ENQUEUE(clEnqueueWriteBuffer, to->allocation, CL_FALSE, to->offset, size, address_of(from));
+        return ENQUEUE(clEnqueueWriteBuffer, bridge_object(to->allocation), CL_FALSE, to->offset, size,
+                       address_of(from));
     if (!to->domain)
-        return ENQUEUE(clEnqueueReadBuffer, from->allocation, CL_FALSE, from->offset, size, address_of(to));
-    return ENQUEUE(clEnqueueCopyBuffer, from->allocation, to->allocation, from->offset, to->offset, size);
+        return ENQUEUE(clEnqueueReadBuffer, bridge_object(from->allocation), CL_FALSE, from->offset, size,
+                       address_of(to));
+    return ENQUEUE(clEnqueueCopyBuffer, bridge_object(from->allocation), bridge_object(to->allocation), from->offset,
+                   to->offset, size);
 }
 
 /* One end of a box, as OpenCL's calls take it. */
@@ -87,15 +90,15 @@ static cl_int copy_box(struct stream *stream, struct bridge_work *work, struct c
     struct side to = side_of(&copy.to, copy.box), from = side_of(&copy.from, copy.box);
     size_t region[] = {copy.box.row_bytes, copy.box.rows, copy.box.slices};
     if (!copy.from.domain)
-        return ENQUEUE(clEnqueueWriteBufferRect, copy.to.allocation, CL_FALSE, to.origin, from.origin, region,
-                       to.row_pitch, to.slice_pitch, from.row_pitch, from.slice_pitch, address_of(&copy.from));
+        return ENQUEUE(clEnqueueWriteBufferRect, bridge_object(copy.to.allocation), CL_FALSE, to.origin, from.origin,
+                       region, to.row_pitch, to.slice_pitch, from.row_pitch, from.slice_pitch, address_of(&copy.from));
     if (!copy.to.domain)
-        return ENQUEUE(clEnqueueReadBufferRect, copy.from.allocation, CL_FALSE, from.origin, to.origin, region,
-                       from.row_pitch, from.slice_pitch, to.row_pitch, to.slice_pitch, address_of(&copy.to));
+        return ENQUEUE(clEnqueueReadBufferRect, bridge_object(copy.from.allocation), CL_FALSE, from.origin, to.origin,
+                       region, from.row_pitch, from.slice_pitch, to.row_pitch, to.slice_pitch, address_of(&copy.to));
     if (copy.from.allocation != copy.to.allocation ||
         (to.row_pitch == from.row_pitch && to.slice_pitch == from.slice_pitch))
-        return ENQUEUE(clEnqueueCopyBufferRect, copy.from.allocation, copy.to.allocation, from.origin, to.origin,
-                       region, from.row_pitch, from.slice_pitch, to.row_pitch, to.slice_pitch);
+        return ENQUEUE(clEnqueueCopyBufferRect, bridge_object(copy.from.allocation), bridge_object(copy.to.allocation),
+                       from.origin, to.origin, region, from.row_pitch, from.slice_pitch, to.row_pitch, to.slice_pitch);
     /* Two sub-buffers may have different pitches, which one buffer may not. */
     for (size_t i = 0; i < copy.box.rows * copy.box.slices; i++)
         TRY(copy_row(stream, work, row_of(copy, i)));
@@ -112,20 +115,23 @@ static cl_int copy_directly(struct stream *stream, struct bridge_work *work, str
     place_in_texels(image, copy.box, origin, region);
     if (place_is_image_object(other)) {
         place_in_texels(other, copy.box, other_origin, (size_t[3]){0});
-        return ENQUEUE(clEnqueueCopyImage, image->allocation, other->allocation, origin, other_origin, region);
+        return ENQUEUE(clEnqueueCopyImage, bridge_object(image->allocation), bridge_object(other->allocation), origin,
+                       other_origin, region);
     }
     if (other->domain && from_image)
-        return ENQUEUE(clEnqueueCopyImageToBuffer, image->allocation, other->allocation, origin, region, other->offset);
+        return ENQUEUE(clEnqueueCopyImageToBuffer, bridge_object(image->allocation), bridge_object(other->allocation),
+                       origin, region, other->offset);
     if (other->domain)
-        return ENQUEUE(clEnqueueCopyBufferToImage, other->allocation, image->allocation, other->offset, origin, region);
+        return ENQUEUE(clEnqueueCopyBufferToImage, bridge_object(other->allocation), bridge_object(image->allocation),
+                       other->offset, origin, region);
     struct side host = side_of(other, copy.box);
     if (image->memory->type == CL_MEM_OBJECT_IMAGE1D_ARRAY)
         host.slice_pitch = host.row_pitch;
     if (from_image)
-        return ENQUEUE(clEnqueueReadImage, image->allocation, CL_FALSE, origin, region, host.row_pitch,
+        return ENQUEUE(clEnqueueReadImage, bridge_object(image->allocation), CL_FALSE, origin, region, host.row_pitch,
                        host.slice_pitch, address_of(other));
-    return ENQUEUE(clEnqueueWriteImage, image->allocation, CL_FALSE, origin, region, host.row_pitch, host.slice_pitch,
-                   address_of(other));
+    return ENQUEUE(clEnqueueWriteImage, bridge_object(image->allocation), CL_FALSE, origin, region, host.row_pitch,
+                   host.slice_pitch, address_of(other));
 }
 
 static bool has_image(const struct copy *copy)
@@ -204,10 +210,11 @@ static cl_int enqueue_fill(struct stream *stream, struct command *command)
         place_in_texels(to, command->transfer.box, origin, region);
         _Alignas(HOST_ALIGNMENT) cl_uint color[4];
         memcpy(color, command->transfer.color, sizeof color);
-        return ENQUEUE(clEnqueueFillImage, to->allocation, color, origin, region);
+        return ENQUEUE(clEnqueueFillImage, bridge_object(to->allocation), color, origin, region);
     }
     if (to->domain)
-        return ENQUEUE(clEnqueueFillBuffer, to->allocation, command->payload, command->payload_bytes, to->offset, size);
+        return ENQUEUE(clEnqueueFillBuffer, bridge_object(to->allocation), command->payload, command->payload_bytes,
+                       to->offset, size);
     char *first = address_of(to);
     memcpy(first, command->payload, command->payload_bytes);
     for (size_t filled = command->payload_bytes; filled < size; filled *= 2)
