@@ -6,6 +6,29 @@ static bool is_one_row(const uint64_t region[3])
     return region[1] == 1 && region[2] == 1;
 }
 
+/* OpenCL copies no box between two pitches of one buffer, which is what two of its views may come to. */
+static cl_int copy_through_spare(struct worker *worker, cl_command_queue queue, cl_mem buffer,
+                                 const struct wire_copy *copy, cl_event *event)
+{
+    const cl_icd_dispatch *call = worker->call;
+    const struct wire_place *to = &copy->to, *from = &copy->from;
+    const size_t *region = copy->region, corner[3] = {0};
+    cl_int code = CL_SUCCESS;
+    cl_event packed = NULL;
+    cl_mem spare = call->clCreateBuffer(worker->context, 0, region[0] * region[1] * region[2], NULL, &code);
+    if (code != CL_SUCCESS)
+        return code;
+    code = call->clEnqueueCopyBufferRect(queue, buffer, spare, from->origin, corner, region, from->row_pitch,
+                                         from->slice_pitch, 0, 0, WORKER_WAITS(worker), &packed);
+    if (code == CL_SUCCESS) {
+        code = call->clEnqueueCopyBufferRect(queue, spare, buffer, corner, to->origin, region, 0, 0, to->row_pitch,
+                                             to->slice_pitch, 1, &packed, event);
+        call->clReleaseEvent(packed);
+    }
+    call->clReleaseMemObject(spare);
+    return code;
+}
+
 static cl_int enqueue_copy(struct worker *worker, cl_command_queue queue, const struct served_object *target,
                            const struct served_object *source, const struct wire_copy *copy, cl_event *event)
 {
@@ -23,6 +46,8 @@ static cl_int enqueue_copy(struct worker *worker, cl_command_queue queue, const 
     if (is_one_row(copy->region))
         return call->clEnqueueCopyBuffer(queue, source->memory, target->memory, from->origin[0], to->origin[0],
                                          copy->region[0], WORKER_WAITS(worker), event);
+    if (source == target && to->row_pitch != from->row_pitch)
+        return copy_through_spare(worker, queue, source->memory, copy, event);
     return call->clEnqueueCopyBufferRect(queue, source->memory, target->memory, from->origin, to->origin, copy->region,
                                          from->row_pitch, from->slice_pitch, to->row_pitch, to->slice_pitch,
                                          WORKER_WAITS(worker), event);

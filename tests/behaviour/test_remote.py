@@ -117,6 +117,17 @@ def test_transfers_of_every_size_and_shape():
             assert not back[0].any() and not back[:, 508:].any()
 
 
+def test_a_box_is_copied_between_sub_buffers_with_different_pitches():
+    with serving() as [server]:
+        [queue] = open_queues(server)
+        expected = random_words(4096).view(np.uint8)
+        parent = to_device(expected, queue)
+        box = {"src_origin": (0,), "dst_origin": (0,), "region": (8, 4), "src_pitches": (16,), "dst_pitches": (32,)}
+        cl.enqueue_copy(queue, parent.get_sub_region(1024, 1024), parent.get_sub_region(0, 1024), **box)
+        expected[1024:1152].reshape(4, 32)[:, :8] = expected[:64].reshape(4, 16)[:, :8]
+        assert_array_equal(from_device(parent, np.uint8, queue), expected)
+
+
 def test_more_transfers_in_flight_than_the_worker_stages():
     with serving() as [server]:
         [queue] = open_queues(server)

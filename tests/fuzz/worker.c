@@ -149,6 +149,7 @@ static void take_step(void)
         {WIRE_LAUNCH, .launch = {{0}, PROGRAM, 0, 1, {0}, {8, 1, 1}}, .data = {arguments, sizeof arguments}},
         {WIRE_LAUNCH, .launch = {timed, PROGRAM, 0, 3, {0}, {8, 1, 1}}, .data = {sampler, sizeof sampler}},
         {WIRE_COPY, .copy = {{0}, {LARGE_BUFFER}, box.place, {8, 4, 2}}},
+        {WIRE_COPY, .copy = {{0}, {BUFFER, {512}, 32}, box.place, {8, 4, 2}}},
         {WIRE_COPY, .copy = {{1}, {IMAGE}, {PART}, {4, 1, 1}}},
         {WIRE_FILL, .fill = {{0}, {BUFFER}, {64, 1, 1}}, .data = {zeros, 4}},
         {WIRE_FILL, .fill = {{0}, {IMAGE}, {4, 4, 1}}, .data = {zeros, 16}},
