@@ -134,6 +134,15 @@ static bool copies_image_object(const struct place *image, const struct place *o
     return !other->memory || place_is_packed(other, box);
 }
 
+/* Within one buffer, drivers refuse different pitches, and take rows that wrap for an overlap. Views of the buffer
+ * bring about both. */
+static bool are_plain_rectangles(const struct place *to, const struct place *from, struct box box)
+{
+    size_t pitch = to->row_pitch, last_column = max_u64(to->offset % pitch, from->offset % pitch) + box.row_bytes;
+    return pitch == from->row_pitch && last_column <= pitch &&
+           (box.slices == 1 || to->slice_pitch == from->slice_pitch);
+}
+
 /* What domain.h promises, or SVM of its own. */
 static bool device_takes(const struct command *command, unsigned domain)
 {
@@ -152,10 +161,8 @@ static bool device_takes(const struct command *command, unsigned domain)
         return place_is_image_object(&to) ? copies_image_object(&to, &from, box) : copies_image_object(&from, &to, box);
     if (place_is_packed(&to, box) && place_is_packed(&from, box))
         return true;
-    /* Between views of one buffer, a driver would see pitches that OpenCL refuses within one, or rows that wrap, which
-     * some take for an overlap. */
-    bool suits_driver = to.memory != from.memory || !command->device->backend->foreign ||
-                        (!command->transfer.to.memory->parent && !command->transfer.from.memory->parent);
+    bool suits_driver =
+        to.memory != from.memory || !command->device->backend->foreign || are_plain_rectangles(&to, &from, box);
     return abilities & DOMAIN_BOXES && suits_driver;
 }
 
