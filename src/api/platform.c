@@ -94,9 +94,9 @@ cl_int select_devices(cl_device_type type, cl_device_id **devices, cl_uint *coun
     for (cl_uint i = 0; i < total; i++)
         if (all[i]->description.type & type || (i == 0 && type & CL_DEVICE_TYPE_DEFAULT))
             selected[(*count)++] = all[i];
-    /* A program that insists on a GPU, or on a CPU, runs on `auto` whatever its members are. */
-    for (cl_uint i = 0; i < total && !*count && type & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU); i++)
-        if (device_is_auto(all[i]))
+    bool needs_stand_ins = !*count;
+    for (cl_uint i = 0; i < total && needs_stand_ins; i++)
+        if (all[i]->description.stands_in_for & type)
             selected[(*count)++] = all[i];
     if (!*count) {
         free(selected);

@@ -178,6 +178,8 @@ static bool describe(cl_device_id device)
             own->max_item_sizes[dimension] =
                 min_u64(min_u64(own->max_group_size, device_max_item_size(member, dimension)),
                         i ? own->max_item_sizes[dimension] : SIZE_MAX);
+        /* A program that insists on a GPU, or on a CPU, runs on `auto` whatever its members are. */
+        own->stands_in_for = CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU;
         /* Programs take a CPU to work in the very memory of a CL_MEM_USE_HOST_PTR buffer, and skip their reads. */
         if (member->domain && own->type != CL_DEVICE_TYPE_GPU)
             own->type = member->description.type & CL_DEVICE_TYPE_GPU ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_ACCELERATOR;

@@ -21,6 +21,7 @@ struct capability {
 
 struct device_description {
     cl_device_type type;
+    cl_device_type stands_in_for; /* the types for which a program gets it if there is no device of those */
     char name[128], vendor[64];
     cl_uint vendor_id, compute_units, clock_megahertz;
     cl_uchar uuid[CL_UUID_SIZE_KHR];

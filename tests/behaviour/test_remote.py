@@ -73,6 +73,13 @@ def pass_around(queues, size, rounds):
     assert_array_equal(from_device(buffer, np.uint32, queues[0]), expected)
 
 
+def test_a_program_that_asks_for_cpus_gets_remote_ones_where_there_is_no_local_one():
+    with serving() as [server]:
+        [queue] = open_queues(server)
+        assert queue.device.platform.get_devices(cl.device_type.CPU) == [queue.device]
+        assert not queue.device.platform.get_devices(cl.device_type.GPU)
+
+
 def test_description_is_the_served_devices_less_pointers():
     with serving() as [server]:
         queue, local_queue = open_queues(server, "cpu")
@@ -83,6 +90,7 @@ def test_description_is_the_served_devices_less_pointers():
             assert getattr(remote, name) == getattr(local, name)
         assert "cl_khr_command_buffer" in remote.extensions
         assert remote.type == cl.device_type.ACCELERATOR and not remote.host_unified_memory
+        assert remote.platform.get_devices(cl.device_type.CPU) == [local]
         assert f" at {server.address}: " in weft("devices").stdout
         assert not remote.svm_capabilities
         assert "cl_intel_unified_shared_memory" not in remote.extensions

@@ -39,8 +39,10 @@ static bool add_device(struct session *session, unsigned number, struct span ans
     device->domain = &session->domain;
     device->description = description;
     /* Programs take a CPU for the host's own: FluidX3D, for one, then never copies a CL_MEM_USE_HOST_PTR buffer. */
-    if (description.type & CL_DEVICE_TYPE_CPU)
+    if (description.type & CL_DEVICE_TYPE_CPU) {
         device->description.type = CL_DEVICE_TYPE_ACCELERATOR;
+        device->description.stands_in_for = CL_DEVICE_TYPE_CPU;
+    }
     device_set_answer(device, CL_DEVICE_SERVER_WEFT, session->address.text, strlen(session->address.text) + 1);
     log_message(LOG_INFO, "%s: %s", session->address.text, description.name);
     return true;
