@@ -214,6 +214,21 @@ def test_sub_buffer_must_have_the_vendors_alignment():
 
 
 @isolated
+def test_sub_buffers_may_be_released_in_any_order():
+    (queue,) = open_queues(f"bridge:{OFFLINE}")
+    scale, data = load(queue).scale, upload(queue, np.ones(256, np.int64))
+    for count in (3, 100):
+        parts = [data.get_sub_region(0, 8 * size) for size in range(1, count + 1)]
+        for part in parts:
+            scale(queue, (1,), None, part, np.int64(-1), cl.LocalMemory(8)).wait()
+        for part in parts:
+            part.release()
+    assert download(queue, data, np.int64)[:2].tolist() == [-1, 1]
+    data.release()
+    assert ctypes.CDLL(str(OFFLINE)).offline_allocated_bytes() == 0
+
+
+@isolated
 def test_full_device_moves_idle_buffers_out_and_frees_all_in_the_end():
     (queue,) = open_queues(f"bridge:{OFFLINE}")
     scale, buffers = load(queue).scale, [upload(queue, np.full(40_000, i, np.int64)) for i in range(8)]
@@ -385,6 +400,23 @@ def check_host_pointer():
 
 def test_bridged_cpu_works_in_the_applications_memory(in_child):
     in_child(check_host_pointer)
+
+
+def exit_with_launches_queued():
+    (queue,) = open_queues(f"bridge:{POCL}")
+    kernel = cl.Program(queue.context, "kernel void k(global int *a) { a[0] += 1; }").build().k
+    path = Path(os.environ["COUNTER"])
+    path.write_bytes(bytes(64))
+    buffer = cl.Buffer(queue.context, FLAGS.USE_HOST_PTR, hostbuf=np.memmap(path, np.int32))
+    for _ in range(200):
+        kernel(queue, (1,), (1,), buffer)
+    ctypes.CDLL(None).exit(0)
+
+
+def test_exit_waits_until_the_driver_is_idle(in_child, tmp_path, monkeypatch):
+    monkeypatch.setenv("COUNTER", str(tmp_path / "counter"))
+    in_child(exit_with_launches_queued)
+    assert np.fromfile(tmp_path / "counter", np.int32)[0] == 200
 
 
 def check_compile_and_link():

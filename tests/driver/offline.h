@@ -1,7 +1,8 @@
 /* A small OpenCL driver for testing the bridge, in the manner of an FPGA's: an accelerator of the embedded profile with
  * no compiler, no information about arguments, little memory, and transfers only from aligned host memory.
  *
- * OFFLINE_VERSION is "1.0", "1.1" or "1.2". A call of a function that is newer than that aborts the process.
+ * OFFLINE_VERSION is "1.0", "1.1" or "1.2". A call of a function that is newer than that aborts the process, as does
+ * releasing a buffer before its sub-buffers, or those in any order but newest first.
  *
  * Its binaries are "OFFLINE", any bytes, and one last byte that makes the sum of all a multiple of 256. Each has the
  * kernels add(int *sum, int *a, int *b) and scale(long *data, long factor, local char *unused). Commands run at once.

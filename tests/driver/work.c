@@ -18,6 +18,7 @@ struct _cl_mem {
     const cl_icd_dispatch *dispatch;
     char *bytes;
     size_t size, owned_bytes;
+    cl_mem parent, older_sibling, newest_child;
 };
 
 struct _cl_program {
@@ -71,7 +72,8 @@ static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size,
         return NULL;
     allocated_bytes += size;
     cl_mem buffer = new_object(sizeof *buffer + size);
-    *buffer = (struct _cl_mem){&dispatch, memset(buffer + 1, 0xDD, size), size, size};
+    *buffer = (struct _cl_mem){
+        .dispatch = &dispatch, .bytes = memset(buffer + 1, 0xDD, size), .size = size, .owned_bytes = size};
     return buffer;
 }
 
@@ -80,13 +82,19 @@ static cl_mem create_sub_buffer(cl_mem parent, cl_mem_flags flags, cl_buffer_cre
 {
     const cl_buffer_region *region = info;
     cl_mem buffer = new_object(sizeof *buffer);
-    *buffer = (struct _cl_mem){&dispatch, parent->bytes + region->origin, region->size, 0};
+    *buffer = (struct _cl_mem){&dispatch, parent->bytes + region->origin, region->size, 0,
+                               parent,    parent->newest_child,           NULL};
+    parent->newest_child = buffer;
     *code = CL_SUCCESS;
     return buffer;
 }
 
 static cl_int release_buffer(cl_mem buffer)
 {
+    if (buffer->newest_child || (buffer->parent && buffer->parent->newest_child != buffer))
+        abort();
+    if (buffer->parent)
+        buffer->parent->newest_child = buffer->older_sibling;
     allocated_bytes -= buffer->owned_bytes;
     free(buffer);
     return CL_SUCCESS;

@@ -14,6 +14,7 @@ struct stream {
     struct list waiting;
     uint64_t submitted, completed;   /* counts of commands */
     _Atomic uint64_t newest_failure; /* the number of a command; only the thread writes it */
+    bool is_asleep;
     pthread_cond_t changed;
 
     /* The thread's own. */
@@ -64,7 +65,11 @@ extern const struct backend bridge_backend;
 /* vendors.c: calls `found` for each device of the drivers that `path` stands for, and says so if there is none. */
 void vendors_find_devices(const char *path, bool (*found)(cl_device_id device));
 
-/* device.c: returns `code`, and explains it if it is an error of the driver's `function`. */
+/* device.c */
+
+/* Has `exit` wait for the streams. For the application's threads. */
+void bridge_watch_exit(void);
+/* Returns `code`, and explains it if it is an error of the driver's `function`. */
 cl_int bridge_check(struct bridge *bridge, cl_int code, const char *function);
 #define CALL_VENDOR(bridge, function, ...) bridge_check(bridge, (bridge)->driver.call->function(__VA_ARGS__), #function)
 
@@ -99,4 +104,6 @@ cl_int bridge_enqueue_transfer(struct stream *stream, struct command *command);
 void bridge_end_transfer(struct command *command);
 
 /* stream.c */
+/* Whether no stream has a command, or is inside the driver. */
+bool bridge_is_idle(struct bridge *bridge);
 void bridge_submit(cl_device_id device, struct command *command);

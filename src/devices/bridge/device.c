@@ -5,6 +5,9 @@
 #include "util/thread.h"
 
 #include <stdlib.h>
+#include <unistd.h>
+
+enum { EXIT_WAIT_MILLISECONDS = 10000 };
 
 /* Constant once discovery is over. */
 static struct bridge *bridges;
@@ -23,6 +26,45 @@ static void relay_message(const char *message, const void *details, size_t detai
     log_message(LOG_INFO, "%s: %s", ((struct bridge *)bridge)->device->description.name, message);
 }
 
+/* A driver is torn down at exit, and crashes if a stream is still inside it. Commands are finished and not dropped,
+ * since the application's own exit handlers may want their results. */
+static void wait_for_streams(void)
+{
+    int milliseconds = 0;
+    for (struct bridge *bridge = bridges; bridge; bridge = bridge->next) {
+        while (!bridge->domain.is_lost && !bridge_is_idle(bridge)) {
+            if (++milliseconds > EXIT_WAIT_MILLISECONDS)
+                domain_lose(&bridge->domain);
+            usleep(1000);
+        }
+    }
+}
+
+static void wait_at_thread_exit(void *unused)
+{
+    (void)unused;
+    wait_for_streams();
+}
+
+/* What C++ uses for the destructors of thread-local objects. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+int __cxa_thread_atexit_impl(void (*destroy)(void *), void *object, void *library);
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+
+/* A driver adds exit handlers as it works, which run before ours. Only the main thread's destructors run sooner. */
+void bridge_watch_exit(void)
+{
+    static atomic_bool has_handler;
+    static _Thread_local bool has_been_here;
+    if (has_been_here)
+        return;
+    has_been_here = true;
+    if (gettid() == getpid())
+        __cxa_thread_atexit_impl(wait_at_thread_exit, NULL, (void *)&bridges);
+    if (!atomic_exchange(&has_handler, true))
+        (void)atexit(wait_for_streams);
+}
+
 static cl_int open_device(cl_device_id device)
 {
     struct bridge *bridge = device->state;
@@ -34,6 +76,7 @@ static cl_int open_device(cl_device_id device)
     if (!driver->context)
         driver->context = driver->call->clCreateContext(properties, 1, &driver->device, relay_message, bridge, &code);
     pthread_mutex_unlock(&bridge->setup_lock);
+    bridge_watch_exit();
     return bridge_check(bridge, code, "clCreateContext");
 }
 

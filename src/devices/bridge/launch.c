@@ -76,6 +76,7 @@ static cl_int check_argument(struct bridge_kernel *kernel, const struct command 
 cl_int bridge_prepare_launch(cl_device_id device, void *loaded_kernel, struct command *command)
 {
     (void)device;
+    bridge_watch_exit();
     struct bridge_kernel *kernel = loaded_kernel;
     for (cl_uint i = 0; i < kernel->info->argument_count; i++)
         TRY(check_argument(kernel, command, i));

@@ -196,8 +196,11 @@ static void *run_stream(void *argument)
     for (bool needs_flush = false;;) {
         struct command *next = NULL;
         pthread_mutex_lock(&bridge->lock);
-        while (!(next = take_next(stream)) && !stream->running_count)
+        while (!(next = take_next(stream)) && !stream->running_count) {
+            stream->is_asleep = true;
             pthread_cond_wait(&stream->changed, &bridge->lock);
+            stream->is_asleep = false;
+        }
         pthread_mutex_unlock(&bridge->lock);
         if (next)
             begin(stream, next);
@@ -208,6 +211,16 @@ static void *run_stream(void *argument)
         needs_flush = next;
     }
     return NULL;
+}
+
+bool bridge_is_idle(struct bridge *bridge)
+{
+    bool is_idle = true;
+    pthread_mutex_lock(&bridge->lock);
+    for (struct stream *stream = bridge->streams; stream < bridge->streams + bridge->stream_count; stream++)
+        is_idle &= stream->is_asleep && list_is_empty(&stream->waiting);
+    pthread_mutex_unlock(&bridge->lock);
+    return is_idle;
 }
 
 /* This and the next need the bridge's lock. */
