@@ -74,3 +74,16 @@ def test_one_work_item_wins_each_flag():
         }"""
     zeros = np.zeros(7, np.int32)
     assert_array_equal(launch(build(source, "-cl-std=CL3.0").k, (COUNT,), (GROUP,), zeros, zeros.copy()), 1)
+
+
+def test_atomic_sums_of_floats_keep_denormals():
+    source = """
+        kernel void k(global atomic_float *out, global const float *operands) {
+            size_t i = get_global_id(0) % 4;
+            if (i == 3) atomic_fetch_sub(&out[i], operands[i]);
+            else atomic_fetch_add_explicit(&out[i], operands[i], memory_order_relaxed, memory_scope_device);
+        }"""
+    least = np.finfo(np.float32).smallest_subnormal
+    first, operands = np.float32([0, least, 0, least]), np.float32([least, 0, 1, least])
+    out = launch(build(source, "-cl-std=CL3.0").k, (COUNT,), (GROUP,), first.copy(), operands)
+    assert_array_equal(out, first + np.float32([1, 1, 1, -1]) * operands * np.float32(COUNT // 4))

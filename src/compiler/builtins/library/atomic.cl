@@ -1,5 +1,5 @@
 /* Atomic functions, as LLVM's atomic instructions. Every scope is treated as the widest. */
-#include "library.h"
+#include "atomic.h"
 
 #define ATOMIC_INTEGERS(X, ...) \
     X(int, __VA_ARGS__); \
@@ -53,16 +53,6 @@ OLD_FAMILY(local, atom_);
 OLD_FAMILY(generic, atomic_);
 
 /* C11. Each function has a form with an order, one with a scope as well, and one with neither. */
-
-#define C11_FORMS(result, name, parameters, arguments) \
-    BUILTIN result name##_explicit(UNWRAP parameters, int order, UNUSED int scope) \
-    { \
-        return name##_explicit(UNWRAP arguments, order); \
-    } \
-    BUILTIN result name(UNWRAP parameters) \
-    { \
-        return name##_explicit(UNWRAP arguments, __ATOMIC_SEQ_CST); \
-    }
 
 #define C11_UPDATE(type, operand_type, name, operation) \
     BUILTIN type name##_explicit(type *object, operand_type operand, int order) \
