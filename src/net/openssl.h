@@ -6,20 +6,18 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+// clang-format off
 #define OPENSSL_FUNCTIONS(X) \
-    X(BIO_get_data) \
-    X(BIO_meth_new) \
-    X(BIO_meth_set_ctrl) \
-    X(BIO_meth_set_read) X(BIO_meth_set_write) X(BIO_new) X(BIO_clear_flags) X(BIO_set_data) X(BIO_set_flags) \
-        X(BIO_set_init) X(CRYPTO_memcmp) X(ERR_clear_error) X(ERR_peek_error) X(ERR_reason_error_string) \
-            X(OPENSSL_atexit) X(OPENSSL_init_ssl) X(SHA256) X(SSL_CIPHER_find) X(SSL_CTX_clear_options) \
-                X(SSL_CTX_ctrl) X(SSL_CTX_free) X(SSL_CTX_new) X(SSL_CTX_set_ciphersuites) X(SSL_CTX_set_num_tickets) \
-                    X(SSL_CTX_set_psk_find_session_callback) X(SSL_CTX_set_psk_use_session_callback) X(SSL_set_verify) \
-                        X(SSL_SESSION_free) X(SSL_SESSION_new) X(SSL_SESSION_set1_master_key) \
-                            X(SSL_SESSION_set_cipher) X(SSL_SESSION_set_protocol_version) X(SSL_do_handshake) \
-                                X(SSL_free) X(SSL_get_ex_data) X(SSL_key_update) X(SSL_new) X(SSL_read) \
-                                    X(SSL_session_reused) X(SSL_set_accept_state) X(SSL_set_bio) \
-                                        X(SSL_set_connect_state) X(SSL_set_ex_data) X(SSL_write) X(TLS_method)
+    X(BIO_clear_flags) X(BIO_get_data) X(BIO_meth_new) X(BIO_meth_set_ctrl) X(BIO_meth_set_read) \
+    X(BIO_meth_set_write) X(BIO_new) X(BIO_set_data) X(BIO_set_flags) X(BIO_set_init) X(CRYPTO_memcmp) \
+    X(ERR_clear_error) X(ERR_peek_error) X(ERR_reason_error_string) X(OPENSSL_atexit) X(OPENSSL_init_ssl) X(SHA256) \
+    X(SSL_CIPHER_find) X(SSL_CTX_clear_options) X(SSL_CTX_ctrl) X(SSL_CTX_free) X(SSL_CTX_new) \
+    X(SSL_CTX_set_ciphersuites) X(SSL_CTX_set_num_tickets) X(SSL_CTX_set_psk_find_session_callback) \
+    X(SSL_CTX_set_psk_use_session_callback) X(SSL_SESSION_free) X(SSL_SESSION_new) X(SSL_SESSION_set1_master_key) \
+    X(SSL_SESSION_set_cipher) X(SSL_SESSION_set_protocol_version) X(SSL_do_handshake) X(SSL_free) X(SSL_get_ex_data) \
+    X(SSL_key_update) X(SSL_new) X(SSL_read) X(SSL_session_reused) X(SSL_set_accept_state) X(SSL_set_bio) \
+    X(SSL_set_connect_state) X(SSL_set_ex_data) X(SSL_set_verify) X(SSL_write) X(TLS_method)
+// clang-format on
 
 extern struct openssl {
 #define X(name) __typeof__(name) *(name);
