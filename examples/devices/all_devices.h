@@ -32,7 +32,6 @@ static void open_devices(struct devices *all, const char *source)
     cl_int status;
     CHECK(clGetPlatformIDs(1, &platform, NULL));
     CHECK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, all->ids, &all->count));
-    check(all->count ? CL_SUCCESS : CL_DEVICE_NOT_FOUND, "clGetDeviceIDs");
     all->count = all->count < MAX_DEVICES ? all->count : MAX_DEVICES;
     all->context = clCreateContext(NULL, all->count, all->ids, NULL, NULL, &status);
     check(status, "clCreateContext");

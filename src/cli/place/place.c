@@ -109,7 +109,10 @@ static int record_run(struct place *place, char *const *arguments, int discard)
 static int run_on_each(struct place *place, char *const *arguments)
 {
     struct survey *survey = &place->survey;
-    int discard = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    /* To a child, descriptor 0 means no redirection; open gives that where standard input is closed. */
+    int discard = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (discard == STDIN_FILENO)
+        discard = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (discard < 0)
         return complain(STATUS_FAILURE, "cannot open /dev/null: %s", strerror(errno));
     int status = replay_open(&place->replay);
