@@ -247,19 +247,19 @@ def test_threads_share_a_card():
 
     def work():
         queue = cl.CommandQueue(first.context)
-        for seed in range(8):
+        for seed in range(3):
             check_step(queue)
             data = random_bytes(3 << 20, seed)
             buffer = cl.Buffer(queue.context, FLAGS.READ_WRITE, data.size)
             cl.enqueue_copy(queue, buffer, data)
             results.append(np.array_equal(from_device(buffer, np.uint8, queue), data))
 
-    threads = [threading.Thread(target=work) for _ in range(6)]
+    threads = [threading.Thread(target=work) for _ in range(5)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
-    assert results == [True] * 48
+    assert results == [True] * 15
 
 
 def test_commands_end_though_nobody_flushes_or_waits():

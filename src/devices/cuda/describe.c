@@ -16,8 +16,14 @@ enum {
     TIMER_NANOSECONDS = 500,
 };
 
-/* These need addresses that outlast a migration. */
-static const char *const lacking[] = {"cl_ext_buffer_device_address", "cl_intel_unified_shared_memory"};
+static const char *const lacking[] = {
+    /* These need addresses that outlast a migration. */
+    "cl_ext_buffer_device_address",
+    "cl_intel_unified_shared_memory",
+    /* In the conformance suite they gave wrong results in global memory, for a reason that is not known. */
+    "__opencl_c_ext_fp16_global_atomic_min_max",
+    "__opencl_c_ext_fp16_local_atomic_min_max",
+};
 
 static const struct capability additions[] = {
     {"cl_khr_pci_bus_info", CL_MAKE_VERSION(1, 0, 0), CAPABILITY_API_EXTENSION},
@@ -99,6 +105,9 @@ static void set_answers(const int32_t *attributes, cl_device_id device)
     cl_device_pci_bus_info_khr bus = {attributes[CU_PCI_DOMAIN_ID], attributes[CU_PCI_BUS_ID],
                                       attributes[CU_PCI_DEVICE_ID], 0};
     device_set_answer(device, CL_DEVICE_PCI_BUS_INFO_KHR, &bus, sizeof bus);
+    cl_bitfield half_atomics = CL_DEVICE_GLOBAL_FP_ATOMIC_LOAD_STORE_EXT | CL_DEVICE_GLOBAL_FP_ATOMIC_ADD_EXT |
+                               CL_DEVICE_LOCAL_FP_ATOMIC_LOAD_STORE_EXT | CL_DEVICE_LOCAL_FP_ATOMIC_ADD_EXT;
+    device_set_answer(device, CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT, &half_atomics, sizeof half_atomics);
     const struct {
         cl_device_info query;
         size_t value;
