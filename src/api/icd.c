@@ -87,9 +87,11 @@ static void *find_entry_point(const char *name, bool only_extensions)
     } entry_points[] = {EXTENSION_ENTRY_POINTS DISPATCHED_ENTRY_POINTS};
     if (!name)
         return NULL;
-    /* An extension's function ends with its vendor's tag. Loaders also ask for clGetPlatformInfo this way. */
+    /* An extension's function ends with its vendor's tag, but for those of cl_khr_gl_sharing. Loaders also ask for
+     * clGetPlatformInfo this way. */
     const char *tag = name + strlen(name) - min_u64(strlen(name), 3);
-    bool is_extension = strspn(tag, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 3 || strcmp(name, "clGetPlatformInfo") == 0;
+    bool is_extension =
+        strspn(tag, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 3 || strstr(name, "GL") || strcmp(name, "clGetPlatformInfo") == 0;
     for (size_t i = 0; i < COUNT_OF(entry_points) && (is_extension || !only_extensions); i++)
         if (strcmp(entry_points[i].name, name) == 0)
             return (void *)(log_enabled(LOG_ERROR) ? entry_points[i].naming : entry_points[i].function);

@@ -58,6 +58,7 @@ static void test_only_the_loader_finds_core_functions_by_name(void **state)
     assert_ptr_equal(clIcdGetFunctionAddressForPlatformKHR(platform, "clFinish"), clFinish);
     assert_null(clGetExtensionFunctionAddressForPlatform(platform, "clFinish"));
     assert_non_null(clGetExtensionFunctionAddressForPlatform(platform, "clMemFreeINTEL"));
+    assert_non_null(clGetExtensionFunctionAddressForPlatform(platform, "clCreateFromGLBuffer"));
     assert_null(clGetExtensionFunctionAddressForPlatform(platform, "clGetDeviceIDsFromD3D10KHR"));
     assert_null(clGetExtensionFunctionAddressForPlatform(platform, ""));
     assert_null(clGetExtensionFunctionAddressForPlatform(platform, NULL));

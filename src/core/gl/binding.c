@@ -12,12 +12,14 @@
 
 #define GLX_FUNCTIONS(X) \
     X(glXGetProcAddressARB) \
-    X(glXQueryContext) X(glXChooseFBConfig) X(glXMakeContextCurrent) X(glXDestroyContext) X(glXGetCurrentContext) \
-        X(XSetErrorHandler) X(XSync) X(XFree) X(XAddExtension) X(XESetCloseDisplay)
+    X(glXQueryContext) \
+    X(glXChooseFBConfig) X(glXMakeContextCurrent) X(glXDestroyContext) X(glXGetCurrentContext) X(XSetErrorHandler) \
+        X(XSync) X(XFree) X(XAddExtension) X(XESetCloseDisplay)
 #define EGL_FUNCTIONS(X) \
     X(eglGetProcAddress) \
-    X(eglQueryContext) X(eglChooseConfig) X(eglQueryAPI) X(eglBindAPI) X(eglCreateContext) X(eglMakeCurrent) \
-        X(eglDestroyContext) X(eglReleaseThread) X(eglGetCurrentContext)
+    X(eglQueryContext) \
+    X(eglChooseConfig) X(eglQueryAPI) X(eglBindAPI) X(eglCreateContext) X(eglMakeCurrent) X(eglDestroyContext) \
+        X(eglReleaseThread) X(eglGetCurrentContext)
 
 /* Each half is constant once it is loaded. */
 static struct {

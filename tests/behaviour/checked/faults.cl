@@ -1,4 +1,5 @@
 /* Each kernel has one fault. The comment on its line gives the work-item and a part of the message. */
+// clang-format off: the test finds each kernel and what to expect by its line
 #include "common.h"
 
 typedef struct { global int *data; int count; } view;

@@ -1,4 +1,5 @@
 /* Kernels that come close to a fault, but have none. */
+// clang-format off: the test finds each kernel and what to expect by its line
 #include "common.h"
 
 typedef struct { global const int *begin, *end; } range;

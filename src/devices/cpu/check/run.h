@@ -24,7 +24,7 @@ struct bounds {
 /* order.c */
 struct order {
     struct item_order *items;
-    uint32_t sub_group_size; /* a power of two; 1 if the kernel uses no sub-groups */
+    uint32_t sub_group_size;                   /* a power of two; 1 if the kernel uses no sub-groups */
     uint64_t phase;                            /* rises with each group and each barrier */
     uint32_t arrivals, first_item, first_site; /* at the barrier that ends this phase */
     bool omits_fence;
