@@ -99,8 +99,10 @@ int main(int argc, char **argv)
     if (argc != 3)
         fail("usage: video_pipeline INPUT.y4m OUTPUT.y4m, where - is a pipe");
     struct video from = video_open(argv[1]);
-    struct video to = video_create(argv[2], &from, from.width / 4 * 2, from.height / 4 * 2);
+    struct video to = {.width = from.width / 4 * 2, .height = from.height / 4 * 2};
     struct pipeline pipeline = make_pipeline(&from, &to);
+    /* Only now, so that an earlier film outlives a missing device. */
+    to = video_create(argv[2], &from, to.width, to.height);
     double began = seconds();
     long count = run_pipeline(&pipeline, &from, &to);
     double spent = seconds() - began;

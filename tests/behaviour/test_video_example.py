@@ -87,6 +87,13 @@ def test_other_input_is_refused_before_the_output_is_touched(tmp_path, contents,
     assert cause in result.stderr
 
 
+def test_a_missing_device_leaves_the_output_alone(tmp_path):
+    (tmp_path / "in").write_bytes(b"YUV4MPEG2 W16 H16\n")
+    (tmp_path / "out").write_text("earlier")
+    result = run(PROGRAMS / "video_pipeline", tmp_path / "in", tmp_path / "out", WEFT_DEVICES="none")
+    assert (result.returncode, (tmp_path / "out").read_text()) == (1, "earlier")
+
+
 def test_two_stages_agree_with_numpy():
     index = np.arange(128 * 4096)
     levels = ((index // 4096 % 101 + index % 7) / 100).reshape(128, -1).mean(1)
