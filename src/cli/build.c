@@ -1,13 +1,13 @@
 /* `weft build`: a program binary with machine code for named targets. */
 #include "cli/cli.h"
 #include "cli/opencl.h"
+#include "cli/output_file.h"
 #include "cli/source.h"
 
 #include "formats/ptx_abi.h"
 #include "formats/spirv.h"
 #include "formats/tools_extension.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,36 +108,6 @@ static int choose_targets(const struct invocation *invocation, struct targets *t
     return status;
 }
 
-static bool write_and_close(FILE *file, struct span contents)
-{
-    if (!file)
-        return false;
-    bool written = fwrite(contents.data, 1, contents.size, file) == contents.size;
-    return fclose(file) == 0 && written;
-}
-
-/* A plain file is replaced only by a whole binary. A link, a pipe or a device is written through. */
-static bool save(const char *path, struct span binary)
-{
-    struct stat old;
-    if (strcmp(path, "-") == 0)
-        return fwrite(binary.data, 1, binary.size, stdout) == binary.size && fflush(stdout) == 0;
-    if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
-        return write_and_close(fopen(path, "wbe"), binary);
-
-    char *draft = NULL;
-    if (asprintf(&draft, "%s.%ld.part", path, (long)getpid()) < 0)
-        return false;
-    FILE *file = fopen(draft, "wbxe");
-    bool created = file != NULL, saved = write_and_close(file, binary) && rename(draft, path) == 0;
-    int error = errno;
-    if (created && !saved)
-        unlink(draft);
-    free(draft);
-    errno = error;
-    return saved;
-}
-
 static int build_and_save(const struct offline_order *order, const char *source, const char *output)
 {
     cl_platform_id platform = NULL;
@@ -148,15 +118,16 @@ static int build_and_save(const struct offline_order *order, const char *source,
         (build_offline_function *)opencl->clGetExtensionFunctionAddressForPlatform(platform, "clBuildOfflineWEFT");
 
     struct bytes binary = {0}, log = {0};
+    struct output_file file;
     cl_int code = build_offline(order, &binary, &log);
     if (log.size)
-        (void)fputs(log.data, stderr);
+        print_build_log(log.data, source);
     int status = STATUS_SUCCESS;
     if (code != CL_SUCCESS)
         status = complain(STATUS_FAILURE, "%s does not build%s", source,
                           code == CL_OUT_OF_HOST_MEMORY ? ": out of memory" : "");
-    else if (!save(output, bytes_span(&binary)))
-        status = complain(STATUS_FAILURE, "cannot write %s: %m", output);
+    else if ((status = output_open(&file, output)) == STATUS_SUCCESS)
+        status = output_finish(&file, binary.data, binary.size);
     bytes_free(&binary);
     bytes_free(&log);
     return status;

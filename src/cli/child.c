@@ -126,10 +126,13 @@ static int run_in(struct child *child, const char **environment)
     static const int watched[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
     sigset_t signals, previous;
     sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(watched); i++)
-        sigaddset(&signals, watched[i]);
     /* If our parent left this ignored, the status would be thrown away. */
     (void)signal(SIGCHLD, SIG_DFL);
+    /* The others stay ignored, as under nohup. Blocked, they would arrive. */
+    struct sigaction action;
+    for (size_t i = 0; i < COUNT_OF(watched); i++)
+        if (sigaction(watched[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&signals, watched[i]);
     pthread_sigmask(SIG_BLOCK, &signals, &previous);
     pid_t process = 0;
     int error = spawn(child, environment, &previous, &process);

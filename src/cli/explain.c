@@ -43,7 +43,7 @@ static int report_failed_build(const struct session *session, cl_program program
     char *log = calloc(size + 1, 1);
     if (log && session->opencl->clGetProgramBuildInfo(program, session->device, CL_PROGRAM_BUILD_LOG, size, log,
                                                       NULL) == CL_SUCCESS)
-        (void)fputs(log, stderr);
+        print_build_log(log, path);
     free(log);
     return complain(STATUS_FAILURE, "%s does not build", path);
 }

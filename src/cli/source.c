@@ -2,6 +2,7 @@
 #include "cli/source.h"
 
 #include "cli/cli.h"
+#include "cli/terminal.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -35,4 +36,15 @@ void append_build_options(struct bytes *options, const char *given, const char *
     for (const char *at = path; slash && at <= slash; at++)
         bytes_append(options, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
     bytes_printf(options, "'");
+}
+
+void print_build_log(const char *log, const char *path)
+{
+    static const char own_text[] = "<source>:";
+    for (const char *place; (place = strstr(log, own_text)); log = place + strlen(own_text)) {
+        (void)fwrite(log, 1, (size_t)(place - log), stderr);
+        print_safely(stderr, path);
+        (void)fputc(':', stderr);
+    }
+    (void)fputs(log, stderr);
 }

@@ -2,6 +2,7 @@
 #include "cli/terminal.h"
 
 #include "cli/cli.h"
+#include "util/bytes.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -102,6 +103,22 @@ int print_safely(FILE *stream, const char *text)
 int text_columns(const char *text)
 {
     return print_safely(NULL, text);
+}
+
+const char *shell_word(const char *text)
+{
+    enum { WORDS_KEPT = 4 };
+    static struct bytes words[WORDS_KEPT];
+    static int count;
+    if (*text && !text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+,-./:@_")])
+        return text;
+    struct bytes *word = &words[count++ % WORDS_KEPT];
+    bytes_free(word);
+    bytes_printf(word, "'");
+    for (; *text; text++)
+        bytes_append(word, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
+    bytes_printf(word, "'");
+    return word->failed ? "''" : word->data;
 }
 
 /* `units` ends with NULL. Three significant digits, but for whole numbers of the first unit. */

@@ -19,6 +19,8 @@ int print_safely(FILE *stream, const char *text);
 int text_columns(const char *text);
 /* The bytes of the printable UTF-8 character at `text`, or 0 if there is none. */
 int printable_bytes(const char *text);
+/* `text` as one word for a shell. Lasts for a few calls. */
+const char *shell_word(const char *text);
 
 struct quantity {
     char text[24];

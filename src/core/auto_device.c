@@ -28,6 +28,8 @@ static void read_plan(void)
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         log_message(LOG_ALWAYS, "ignoring WEFT_PLAN=%s: %s", path, strerrordesc_np(errno));
+    else if (lseek(file, 0, SEEK_CUR) < 0 && errno == ESPIPE)
+        log_message(LOG_ALWAYS, "ignoring WEFT_PLAN=%s: it is a pipe; save the plan in a file", path);
     else if (!file_read(file, PLAN_MAX_BYTES, &text))
         log_message(LOG_ALWAYS, "ignoring WEFT_PLAN=%s: it is not a readable file of at most 1 MiB", path);
     else if (!plan_parse(bytes_span(&text), &plan, &problem))

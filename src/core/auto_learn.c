@@ -285,8 +285,8 @@ void learner_note_command(struct command *command)
         (is_kernel && !command->launch.stage))
         return;
     note_accesses(learner, command, is_kernel ? command->launch.stage : STAGE_APPLICATION);
-    /* What the application maps reaches the CPU's kernels for nothing. */
-    if (command->kind == COMMAND_NOTHING && command->access_count &&
+    /* What the application maps, or shares with OpenGL, reaches the CPU's kernels for nothing. */
+    if ((command->kind == COMMAND_NOTHING || command->kind == COMMAND_DEFERRED) && command->access_count &&
         command->accesses->mode & (ACCESS_READ | ACCESS_WRITE))
         link_add_sample(&learner->links[CPU_MEMBER], command->accesses->size, 0, 0);
     command->is_measured =

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -125,6 +126,10 @@ def test_a_bad_plan_is_named_with_its_line_and_ignored(tmp_path, text, complaint
     assert done.stderr.count("\n") == 1 and "my plan" in done.stderr and complaint in done.stderr
 
 
+def test_a_plan_in_a_pipe_is_not_taken_for_an_empty_one():
+    assert "it is a pipe" in run(WEFT, "devices", devices=None, plan="/dev/stdin", input="* cpu\n").stderr
+
+
 def test_a_plan_of_version_1_keeps_working():
     assert launches_under(ROOT / "tests/behaviour/plans/version_1.plan") == [[0, 3], [3, 0]]
 
@@ -157,6 +162,13 @@ def test_min_gain_keeps_kernels_on_the_cpu(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "of GPU time" in done.stdout and "frees 0 ns" not in done.stdout
     assert launches_under(plan) == [[3, 0], [3, 0]]
+
+
+def test_place_outlives_a_hangup_under_nohup_and_says_how_to_use_the_plan(tmp_path):
+    hang_up = ["sh", "-c", 'kill -HUP $PPID; exec "$@"', "sh"]
+    done = run("nohup", WEFT, "place", "-o", "Ann's plan", *hang_up, *PYTHON, "1", "1", devices=POCL, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert shlex.split(done.stdout.split("set ")[-1]) == ["WEFT_PLAN=Ann's plan", f"WEFT_DEVICES=auto:{POCL}"]
 
 
 @pytest.mark.parametrize(("script", "status", "cause"), [("exit 7", 7, "status 7"), ("true", 1, "ran no kernel")])

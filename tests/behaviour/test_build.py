@@ -109,6 +109,7 @@ def test_a_failure_says_why_and_leaves_the_files_alone(tmp_path):
     output.write_text("old")
     for arguments, status, words in [
         ((source, "-o", output), 1, b"OFFSET"),
+        ((source, "-o", output), 1, bytes(source) + b":"),
         ((source, "-o", output, "--options", "-cl-nonsense"), 1, b"-cl-nonsense"),
         ((source, "-o", output, *OPTIONS, "-t", "aarch64,sm_61"), 2, b'"sm_61" is no target'),
         ((source, "-o", output, *OPTIONS, "-t", "sm_90,"), 2, b'"" is no target'),

@@ -1,5 +1,6 @@
 """Sharing with OpenGL, on Mesa's software renderer."""
 
+import json
 import os
 import subprocess
 import sys
@@ -258,3 +259,9 @@ def test_glx_display_may_close_before_the_context_is_released():
 
 def test_particles_are_drawn_where_the_kernel_put_them():
     assert "1152 of 1152 particles are in place" in under_xvfb(BUILD / "examples/particles", "40")
+
+
+def test_place_counts_the_data_that_is_shared(tmp_path):
+    command = [BUILD / "bin/weft", "place", "--json", "-o", tmp_path / "plan", BUILD / "examples/particles", "40"]
+    flows = [(flow["from"], flow["to"][0]) for flow in json.loads(under_xvfb(*command))["flows"]]
+    assert (None, "orbit") in flows and ("orbit", None) in flows

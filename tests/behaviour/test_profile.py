@@ -257,4 +257,34 @@ def test_a_bad_request_runs_nothing_and_keeps_old_files(tmp_path, monkeypatch, a
 def test_a_result_that_cannot_be_written_is_a_failure():
     result = weft("profile", "--html", "/dev/full", "true")
     assert result.returncode == 1
-    assert "/dev/full" in result.stderr.splitlines()[-1]
+    assert "/dev/full" in result.stderr.splitlines()[0]
+
+
+@pytest.mark.parametrize("name", ["old", "link", "new"])
+def test_a_result_that_does_not_fit_leaves_the_old_file(tmp_path, name):
+    (tmp_path / "old").write_text("earlier")
+    (tmp_path / "link").symlink_to("old")
+    command = ["sh", "-c", 'ulimit -f 4; exec "$@"', "sh", WEFT, "profile", "--html", name, "true"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (result.returncode, "ran for" in result.stdout) == (1, True)
+    assert re.search(f"cannot write (all of )?{name}", result.stderr)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old": "earlier", "link": "earlier"}
+
+
+def test_a_replaced_file_keeps_its_links_and_permissions_though_the_pipe_is_closed(tmp_path):
+    page, link = tmp_path / ("long" * 63), tmp_path / "link"
+    page.write_text("earlier")
+    page.chmod(0o640)
+    link.symlink_to(page)
+    reading, writing = os.pipe()
+    os.close(reading)
+    subprocess.run([WEFT, "profile", "--html", link, "true"], stdout=writing, stderr=writing, timeout=60)
+    os.close(writing)
+    assert (link.is_symlink(), page.stat().st_mode & 0o777, page.read_text()[-8:]) == (True, 0o640, "</html>\n")
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_result_follows_what_the_program_printed_to_the_same_file(tmp_path):
+    with (tmp_path / "log").open("w") as log:
+        subprocess.run([WEFT, "profile", "-o", log.name, "echo", "printed"], stdout=log, check=True, timeout=60)
+    assert (tmp_path / "log").read_text().startswith("printed\n\necho printed\n")

@@ -133,7 +133,7 @@ static int run_check(const struct invocation *invocation)
 {
     struct check check = {.as_json = invocation->values[JSON]};
     struct child child = {.arguments = invocation->operands};
-    int status = output_open(&check.output, invocation->values[OUTPUT] ? invocation->values[OUTPUT] : "-");
+    int status = output_open_log(&check.output, invocation->values[OUTPUT] ? invocation->values[OUTPUT] : "-");
     if (status != STATUS_SUCCESS)
         return status;
     char *path = check.setting + strlen(SETTING);

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { VERDICT_COLUMNS = 9, SUBJECT_COLUMNS = 10, TEXT_BYTES = 16384, WORDS_KEPT = 4, TRIAL_BYTES = 64 << 10 };
+enum { VERDICT_COLUMNS = 9, SUBJECT_COLUMNS = 10, TEXT_BYTES = 16384, TRIAL_BYTES = 64 << 10 };
 
 static int problem_count;
 static const char *first_trouble;
@@ -55,21 +55,6 @@ void advise(const char *format, ...)
     va_start(arguments, format);
     print_text(format, arguments);
     va_end(arguments);
-}
-
-const char *shell_word(const char *text)
-{
-    static struct bytes words[WORDS_KEPT];
-    static int count;
-    if (*text && !text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+,-./:@_")])
-        return text;
-    struct bytes *word = &words[count++ % WORDS_KEPT];
-    bytes_free(word);
-    bytes_printf(word, "'");
-    for (; *text; text++)
-        bytes_append(word, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
-    bytes_printf(word, "'");
-    return word->failed ? "''" : word->data;
 }
 
 static void read_setting(void *setting)

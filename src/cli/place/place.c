@@ -5,6 +5,7 @@
 #include "cli/opencl.h"
 #include "cli/output_file.h"
 #include "cli/place/replay.h"
+#include "cli/probe.h"
 #include "cli/terminal.h"
 #include "formats/plan.h"
 #include "formats/tools_extension.h"
@@ -17,7 +18,7 @@
 #include <unistd.h>
 
 enum { OUTPUT, MIN_GAIN, JSON };
-enum { MAX_FLOWS = 1 << 14, MAX_HISTORIES = 1 << 16 };
+enum { MAX_FLOWS = 1 << 14, MAX_HISTORIES = 1 << 16, MEMBERS_BYTES = MAX_DEVICES * 256 };
 
 #define DEFAULT_PLAN "weft.plan"
 
@@ -27,7 +28,7 @@ struct place {
     struct recording recording;
     struct replay replay;
     struct child child;
-    char members[MAX_DEVICES * 256];
+    char members[MEMBERS_BYTES];
 };
 
 /* The program must see nothing but `auto`, with the devices of WEFT_DEVICES as its members. */
@@ -57,23 +58,30 @@ static bool offer_only_auto(void)
     return is_set;
 }
 
-static int find_members(struct place *place)
+static void ask_for_members(void *members)
 {
     struct platform platform;
+    if (open_platform(&platform) != STATUS_SUCCESS)
+        return;
+    platform.opencl->clGetDeviceInfo(platform.devices[0], CL_DEVICE_MEMBERS_WEFT, MEMBERS_BYTES, members, NULL);
+    free(platform.devices);
+}
+
+static int find_members(struct place *place)
+{
+    struct probe_result result;
     if (!offer_only_auto())
         return complain(STATUS_FAILURE, "out of memory");
-    int status = open_platform(&platform);
-    if (status != STATUS_SUCCESS)
-        return status;
-    platform.opencl->clGetDeviceInfo(platform.devices[0], CL_DEVICE_MEMBERS_WEFT, sizeof place->members, place->members,
-                                     NULL);
-    free(platform.devices);
+    /* In this process, drivers would take over the signals that are meant for the program, and hold on to devices. */
+    if (!probe(ask_for_members, place->members, sizeof place->members, &result))
+        return complain(STATUS_FAILURE, "looking for the devices %s; weft doctor says why", result.failure);
     struct survey *survey = &place->survey;
     for (char *rest = place->members; rest && *rest && survey->member_count < MAX_DEVICES;) {
         const char *label = strsep(&rest, "\t"), *name = strsep(&rest, "\n");
         survey->members[survey->member_count++] = (struct member){label, name ? name : ""};
     }
-    return survey->member_count ? STATUS_SUCCESS : complain(STATUS_FAILURE, "the auto device has no members");
+    return survey->member_count ? STATUS_SUCCESS
+                                : complain(STATUS_FAILURE, "there is no auto device; weft doctor says why");
 }
 
 /* Under a plan that puts every kernel on the survey's `member`. */
@@ -144,6 +152,19 @@ static int larger_first(const void *left, const void *right)
     return a->bytes != b->bytes ? (a->bytes < b->bytes) - (a->bytes > b->bytes) : (int)(a->writer - b->writer);
 }
 
+/* The plan's labels mean something only among the members that were measured. */
+static void print_usage(const char *plan_path)
+{
+    const char *devices = getenv("WEFT_DEVICES");
+    (void)fputs("\nTo use the plan, set WEFT_PLAN=", stdout);
+    print_safely(stdout, shell_word(plan_path));
+    if (devices && strcmp(devices, "auto") != 0) {
+        (void)fputs(" WEFT_DEVICES=", stdout);
+        print_safely(stdout, shell_word(devices));
+    }
+    (void)fputc('\n', stdout);
+}
+
 static int conclude(struct place *place, double least_gain, struct output_file *plan, bool as_json)
 {
     struct survey *survey = &place->survey;
@@ -160,15 +181,15 @@ static int conclude(struct place *place, double least_gain, struct output_file *
     write_plan(&place->decision, output_begin(plan));
     if (plan->stream == stdout)
         return STATUS_SUCCESS;
-    if (as_json) {
+    /* The plan is safe before a closed pipe can end this process, and the tables outlive a plan that is not. */
+    int status = output_close(plan);
+    if (as_json)
         write_json(&place->decision, plan->path, stdout);
-    } else {
+    else
         write_table(&place->decision, stdout);
-        (void)fputs("\nTo use the plan, set WEFT_PLAN=", stdout);
-        print_safely(stdout, plan->path);
-        (void)fputc('\n', stdout);
-    }
-    return STATUS_SUCCESS;
+    if (!as_json && status == STATUS_SUCCESS)
+        print_usage(plan->path);
+    return status;
 }
 
 static int run_place(const struct invocation *invocation)

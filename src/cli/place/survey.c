@@ -65,6 +65,17 @@ static bool crosses_link(const struct survey *survey, const struct activity *act
                                                     !is_fill(activity) && (!is_map || survey->member == CPU));
 }
 
+/* OpenGL and native kernels use buffers in the host's memory, where the CPU's kernels have them for nothing. */
+static void follow_host_work(struct survey *survey, const struct activity *activity)
+{
+    if (activity->type != CL_COMMAND_ACQUIRE_GL_OBJECTS && activity->type != CL_COMMAND_RELEASE_GL_OBJECTS &&
+        activity->type != CL_COMMAND_NATIVE_KERNEL)
+        return;
+    follow_data(&survey->dataflow, activity, STAGE_APPLICATION);
+    for (size_t i = 0; i < activity->range_count; i++)
+        link_add_sample(&survey->links[CPU], activity->ranges[i].size, 0, 0);
+}
+
 void survey_take(const struct recording *recording, const struct activity *activity)
 {
     struct survey *survey = recording->data;
@@ -73,6 +84,8 @@ void survey_take(const struct recording *recording, const struct activity *activ
         return;
     uint64_t began_waiting = max_u64(activity->queued, survey->last_end);
     survey->last_end = max_u64(survey->last_end, activity->ended);
+    if (activity->kind == ACTIVITY_OTHER && survey->member == CPU)
+        follow_host_work(survey, activity);
     if (activity->kind == ACTIVITY_BUILD || activity->kind == ACTIVITY_OTHER ||
         (activity->kind == ACTIVITY_TRANSFER && activity->type == CL_COMMAND_MIGRATE_MEM_OBJECTS))
         return;

@@ -44,7 +44,8 @@ static void warn_of_gaps(const struct profile *profile, const char *program)
         complain(0, "some records were lost, so the counts are too low");
 }
 
-static void write_results(struct profile *profile, const struct child *child, bool as_json)
+/* Returns whether the timelines were written. */
+static bool write_results(struct profile *profile, const struct child *child, bool as_json)
 {
     summary_finish(&profile->summary);
     struct report report = {child, &profile->recording, &profile->summary};
@@ -52,16 +53,20 @@ static void write_results(struct profile *profile, const struct child *child, bo
         perfetto_finish(&profile->perfetto, &report);
     if (profile->page_file.path)
         page_write(&profile->page, &report, &profile->timeline, output_begin(&profile->page_file));
+    /* They are finished first, since a closed pipe ends this process at its next write there. */
+    bool has_trace = output_close(&profile->perfetto.file) == STATUS_SUCCESS;
+    bool has_page = output_close(&profile->page_file) == STATUS_SUCCESS;
     warn_of_gaps(profile, child->arguments[0]);
     FILE *stream = output_begin(&profile->totals_file);
-    if (!as_json) {
+    if (as_json) {
+        /* The program's last line may lack its end. */
+        (void)fputs(stream == stdout || stream == stderr ? "\n" : "", stream);
+        report_json(&report, stream);
+        (void)fputc('\n', stream);
+    } else {
         report_table(&report, stream);
-        return;
     }
-    /* The program's last line may lack its end. */
-    (void)fputs(stream == stdout || stream == stderr ? "\n" : "", stream);
-    report_json(&report, stream);
-    (void)fputc('\n', stream);
+    return has_trace && has_page;
 }
 
 static int record(struct profile *profile, const struct invocation *invocation, struct child *child)
@@ -79,8 +84,9 @@ static int record(struct profile *profile, const struct invocation *invocation, 
     }
     profile->recording.take = take;
     profile->recording.data = profile;
-    if (status == STATUS_SUCCESS && (status = recording_run(&profile->recording, child)) == STATUS_SUCCESS)
-        write_results(profile, child, values[JSON]);
+    if (status == STATUS_SUCCESS && (status = recording_run(&profile->recording, child)) == STATUS_SUCCESS &&
+        !write_results(profile, child, values[JSON]) && child_succeeded(child))
+        status = STATUS_FAILURE;
     for (int i = 0; i < FILE_COUNT; i++)
         if (output_close(files[i]) != STATUS_SUCCESS && status == STATUS_SUCCESS && child_succeeded(child))
             status = STATUS_FAILURE;

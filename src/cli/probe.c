@@ -1,5 +1,5 @@
-/* Running a check in a process of its own. */
-#include "cli/doctor/doctor.h"
+/* See probe.h. */
+#include "cli/probe.h"
 
 #include "util/file.h"
 #include "util/process.h"
