@@ -285,7 +285,7 @@ static cl_int admit(struct command *command, struct list *ready)
             TRY(gather(command, ready));
     }
     if (!command->holding_back && domain_of(command) != HOST_DOMAIN)
-        moves_guard_upload(command, domain_of(command));
+        moves_guard_host_bytes(command, domain_of(command));
     return is_move || command->holding_back || command->failure ? CL_SUCCESS : resolve(command);
 }
 

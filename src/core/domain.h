@@ -31,6 +31,9 @@ enum domain_ability {
      * or a buffer (tightly packed). With DOMAIN_FILLS it also fills any box of it, with `transfer.color`. Transfers
      * on an image that was made from a buffer arrive as transfers on that buffer. */
     DOMAIN_IMAGE_OBJECTS = 1 << 3,
+    /* A download's bytes may reach the host before those of one that it waits for. So the core holds it back while
+     * another into the same memory is unfinished. */
+    DOMAIN_UNORDERED_DOWNLOADS = 1 << 4,
 };
 
 /* These may be called under a context's graph_lock, from several threads at once, the device's own included. They

@@ -46,13 +46,15 @@ static bool find_host_range(const struct command *command, const struct place *p
     return true;
 }
 
-void moves_guard_upload(struct command *command, unsigned domain)
+void moves_guard_host_bytes(struct command *command, unsigned domain)
 {
-    const struct list *downloads = &coherence_of(command)->shares[domain].downloads;
+    const struct domain_share *share = &coherence_of(command)->shares[domain];
+    bool guards_downloads = share->domain->abilities & DOMAIN_UNORDERED_DOWNLOADS;
     uintptr_t start = 0, end = 0;
-    if (!find_host_range(command, &command->transfer.from, &start, &end))
+    if (!find_host_range(command, &command->transfer.from, &start, &end) &&
+        !(guards_downloads && find_host_range(command, &command->transfer.to, &start, &end)))
         return;
-    const struct flight *flight = find_flight(downloads, downloads, start, end);
+    const struct flight *flight = find_flight(&share->downloads, &share->downloads, start, end);
     if (flight)
         graph_wait_for(command, flight->command, WAIT_FOR_END);
 }

@@ -104,8 +104,8 @@ void residence_pin(struct residence *root, unsigned domain);
 bool moves_fetch(struct command *cause, struct use use, struct list *ready);
 /* Has the command wait for the writers of the range, and for the moves that bring it to the use's domain. */
 void moves_await(struct command *command, struct use use);
-/* Has an upload wait for the end of a download that could still change its bytes. */
-void moves_guard_upload(struct command *command, unsigned domain);
+/* Has a transfer wait for the end of a download that could still change its bytes of the host's memory. */
+void moves_guard_host_bytes(struct command *command, unsigned domain);
 /* Notes a command that was given to a device, in case that it is a download. */
 void moves_note_download(struct command *command, unsigned domain);
 void moves_finish(struct tracking *move, cl_int status);

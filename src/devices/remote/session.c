@@ -31,7 +31,7 @@ struct session *session_create(struct link *link, const struct address *address)
     if (!session)
         return NULL;
     session->domain.functions = &remote_domain_functions;
-    session->domain.abilities = DOMAIN_BOXES | DOMAIN_FILLS | DOMAIN_IMAGE_OBJECTS;
+    session->domain.abilities = DOMAIN_BOXES | DOMAIN_FILLS | DOMAIN_IMAGE_OBJECTS | DOMAIN_UNORDERED_DOWNLOADS;
     session->link = link;
     session->address = *address;
     session->number = session_count;
