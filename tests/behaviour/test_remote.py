@@ -308,16 +308,42 @@ def test_printf_appears_at_the_client_also_from_a_vendors_driver(tmp_path):
     check_printf(tmp_path, WEFT_DEVICES=f"bridge:{POCL}")
 
 
-def test_a_server_gets_no_file_that_the_source_does_not_name(tmp_path):
+def test_a_server_gets_only_the_files_that_a_build_may_need(tmp_path):
     """A computed name stands in for a server that asks for what it likes."""
-    (tmp_path / "secret").write_text("#define OFFSET 1\n")
-    (tmp_path / "secret.h").write_text("#define OFFSET 2\n")
-    source = "#define TEXT(name) #name\n#include TEXT(NAME)\n" + AFFINE
+    for name in ("work/own.h", "work/key", "work/table", "library/far.h", "home/table", "home/other.h"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("#define OFFSET 2\n")
+    (tmp_path / "work/paths.h").write_text('#define PATH "../home/table"\n#include PATH\n')
+    source = '#define TABLE \\\r\n "table"\n#define TEXT(name) #name\n#define TEXT_OF(name) TEXT(name)\n'
+    source += '#define UP ..\nconstant char word[] = "key";\n#include TEXT_OF(NAME)\n' + AFFINE
     with serving() as [server]:
         [queue] = open_queues(server)
-        check_affine(cl.Program(queue.context, source.replace("NAME", "secret.h")).build(), 2, queue)
-        with pytest.raises(cl.Error, match="'secret' file not found"):
-            cl.Program(queue.context, source.replace("NAME", "secret")).build()
+        os.chdir("work")
+
+        def build(name):
+            return cl.Program(queue.context, source.replace("NAME", name)).build(["-D", "LIBRARY=../library"])
+
+        for name in ("own.h", "table", "LIBRARY/far.h"):
+            check_affine(build(name), 2, queue)
+        for name in ("key", "UP/home/table", "UP/home/other.h", "LIBRARY/../home/other.h", "paths.h"):
+            with pytest.raises(cl.Error, match="file not found"):
+                build(name)
+
+
+def test_reads_into_the_same_memory_keep_their_order():
+    with serving() as [server]:
+        [queue] = open_queues(server)
+        step, words = kernel_of(queue, "step"), random_words(MIB // 8)
+        first, second = to_device(words[:16] + np.uint32(1), queue), to_device(words, queue)
+        for _ in range(200):
+            host = np.zeros_like(words)
+            step(queue, (16,), None, first)
+            step(queue, words.shape, None, second)
+            short_read = cl.enqueue_copy(queue, host[:16], first, is_blocking=False)
+            cl.enqueue_copy(queue, host, second)
+            short_read.wait()
+            words = words * np.uint32(3) + np.uint32(1)
+            assert_array_equal(host, words)
 
 
 def test_a_killed_server_gives_errors_and_no_stale_bytes():

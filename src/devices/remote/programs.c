@@ -35,14 +35,13 @@ static cl_int adopt(struct session *session, uint64_t number, const struct bytes
     return program ? CL_SUCCESS : OUT_OF_MEMORY();
 }
 
-/* The order is also the first text that may name files. */
-static cl_int order_build(const struct remote_device *device, struct bytes *order, cl_uint input_count, void **program,
-                          struct bytes *report)
+static cl_int order_build(const struct remote_device *device, const struct bytes *order, cl_uint input_count,
+                          struct file_rights *rights, void **program, struct bytes *report)
 {
     struct session *session = device->session;
     REQUIRE(order->size <= WIRE_MAX_DATA_BYTES, CL_OUT_OF_RESOURCES,
             "the program has %zu bytes, but a server takes at most %d", order->size, WIRE_MAX_DATA_BYTES);
-    struct remote_request request = {.reply = report, .known_text = order};
+    struct remote_request request = {.reply = report, .rights = rights};
     pthread_mutex_lock(&session->lock);
     uint64_t number = session_add_object(session);
     if (number)
@@ -81,7 +80,11 @@ static cl_int build(cl_device_id device, const struct driver_order *order, void 
     for (cl_uint i = 0; i < input_count; i++)
         bytes_append_number(&data, ((const struct remote_program *)inputs[i])->number);
     write_order(&data, device, *order);
-    cl_int code = data.failed ? OUT_OF_MEMORY() : order_build(device->state, &data, input_count, program, report);
+    struct file_rights rights;
+    cl_int code = file_rights_init(&rights, order) && !data.failed
+                      ? order_build(device->state, &data, input_count, &rights, program, report)
+                      : OUT_OF_MEMORY();
+    file_rights_free(&rights);
     bytes_free(&data);
     return code;
 }

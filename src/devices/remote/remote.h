@@ -119,7 +119,7 @@ struct remote_request {
     atomic_bool is_replied;
     cl_int code;
     struct bytes *reply;
-    struct bytes *known_text; /* of a build: see files.c */
+    struct file_rights *rights; /* of a build */
 };
 
 /* Under the session's lock: numbers the request, which the caller then sends and must wait for. */
@@ -159,6 +159,16 @@ bool remote_copies_from(cl_device_id device, cl_device_id peer);
 cl_int remote_send_peer_copy(struct remote_job *job, const struct remote_device *device);
 /* Gives up every route from a session that has ended. */
 void routes_drop_from(const struct session *source);
+
+/* files.c */
+/* Which files the server may have for one build. Both are paths, each with its NUL. */
+struct file_rights {
+    struct bytes folders, names;
+};
+
+/* False if memory is short. The caller frees the rights either way. */
+bool file_rights_init(struct file_rights *rights, const struct driver_order *order);
+void file_rights_free(struct file_rights *rights);
 
 /* programs.c */
 extern const struct foreign_functions remote_foreign_functions;
