@@ -66,11 +66,16 @@ static int make_draft(struct output_file *file)
     int folder_bytes = (int)(strrchr(file->target, '/') - file->target);
     (void)snprintf(file->draft, sizeof file->draft, "%.*s/.weft-XXXXXX", folder_bytes, file->target);
     int draft = fstat(fileno(file->stream), &old) == 0 ? mkostemp(file->draft, O_CLOEXEC) : -1;
-    /* Not every file system has these. */
-    if (draft >= 0 && fchown(draft, old.st_uid, old.st_gid) != 0)
-        old.st_mode &= ~(mode_t)S_IRWXG;
-    if (draft >= 0)
-        (void)fchmod(draft, old.st_mode & ACCESSPERMS);
+    if (draft < 0)
+        return -1;
+    if (fchown(draft, old.st_uid, old.st_gid) != 0) {
+        unlink(file->draft);
+        close(draft);
+        errno = EPERM;
+        return -1;
+    }
+    /* Not every file system has permissions. */
+    (void)fchmod(draft, old.st_mode & ACCESSPERMS);
     return draft;
 }
 
