@@ -86,14 +86,15 @@ static int print_status(const struct address *address, struct reader reader)
 static int show_status(const struct invocation *invocation)
 {
     const char *text = invocation->operand_count ? invocation->operands[0] : "localhost";
-    struct address address, answering;
+    struct address address;
+    struct ends ends;
     struct fault fault;
     if (!address_parse(text, &address, &fault))
         return complain_of_usage(invocation, "%s", fault.text);
     struct request request = {.kind = REQUEST_STATUS, .program = "weft status"};
     struct bytes reply = {0};
     struct reader reader;
-    int status = handshake_ask(&address, &request, &reply, &reader, &answering, &fault)
+    int status = handshake_ask(&address, &request, &reply, &reader, &ends, &fault)
                      ? print_status(&address, reader)
                      : complain(STATUS_FAILURE, "%s: %s", address.text, fault.text);
     bytes_free(&reply);

@@ -3,6 +3,7 @@
 
 #include "util/thread.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 enum { FIRST_ATTEMPTS = 8 };
@@ -147,9 +148,10 @@ static void hang_up(struct connection *connection, enum setback *setback, struct
 struct connection *handshake_dial(const struct addrinfo *candidates, const struct preamble *preamble,
                                   const struct key *key, uint64_t deadline, enum setback *setback, struct fault *fault)
 {
-    *setback = SETBACK_OTHER;
     fault_set(fault, "out of memory");
-    struct connection *connection = connection_wrap(socket_connect(candidates, deadline, fault));
+    struct socket *socket = socket_connect(candidates, deadline, fault);
+    *setback = !socket && errno == ECONNREFUSED ? SETBACK_REFUSED : SETBACK_OTHER;
+    struct connection *connection = connection_wrap(socket);
     if (!connection)
         return NULL;
     if (write_preamble(connection, preamble, deadline) && handshake_read_verdict(connection, deadline, setback) &&
@@ -209,7 +211,7 @@ static bool load_user_key(struct key *key, struct fault *fault)
 }
 
 bool handshake_ask(const struct address *address, const struct request *request, struct bytes *reply,
-                   struct reader *granted, struct address *server, struct fault *fault)
+                   struct reader *granted, struct ends *ends, struct fault *fault)
 {
     struct key key;
     struct addrinfo *candidates = load_user_key(&key, fault) ? address_resolve(address, fault) : NULL;
@@ -224,7 +226,8 @@ bool handshake_ask(const struct address *address, const struct request *request,
             handshake_dial(candidates, &(struct preamble){0}, &key, deadline, &setback, fault);
         if (!connection)
             continue;
-        socket_peer(connection->socket, server);
+        socket_own_address(connection->socket, &ends->client);
+        socket_peer(connection->socket, &ends->server);
         bytes_free(reply);
         answered = write_request(connection, request, deadline) &&
                    handshake_read_reply(connection, reply, granted, handshake_deadline());

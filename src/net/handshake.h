@@ -33,16 +33,17 @@ struct request {
     const char *program; /* for the server's log */
 };
 
-/* A reply is a 32-bit flag. If that is set a ticket follows, or what status.h describes; else the reason as a string.
- */
+/* A reply is a 32-bit flag. If that is set a ticket and the client's address follow, or what status.h describes; else
+ * the reason as a string. */
 
 uint64_t handshake_deadline(void);
 
 /* Why an attempt to connect failed. */
 enum setback {
     SETBACK_OTHER,
-    SETBACK_CUT,   /* the connection closed halfway */
-    SETBACK_FINAL, /* the listener's verdict */
+    SETBACK_REFUSED, /* the port is closed */
+    SETBACK_CUT,     /* the connection closed halfway */
+    SETBACK_FINAL,   /* the listener's verdict */
 };
 
 /* For a first connection, which is not worth a wait for a server that is not there. Counts, and pauses. */
@@ -51,10 +52,15 @@ bool handshake_should_retry(enum setback setback, unsigned *attempts, uint64_t d
 /* The client's side. */
 struct connection *handshake_dial(const struct addrinfo *candidates, const struct preamble *preamble,
                                   const struct key *key, uint64_t deadline, enum setback *setback, struct fault *fault);
-/* Asks the listener at `address`, with the user's key. `*granted` then reads what follows the flag in `reply`, and
- * `*server` is the numeric address that answered. */
+
+/* The numeric addresses of a connection. */
+struct ends {
+    struct address client, server;
+};
+
+/* Asks the listener at `address`, with the user's key. `*granted` then reads what follows the flag in `reply`. */
 bool handshake_ask(const struct address *address, const struct request *request, struct bytes *reply,
-                   struct reader *granted, struct address *server, struct fault *fault);
+                   struct reader *granted, struct ends *ends, struct fault *fault);
 
 /* The steps of those two that decode. They and what follows leave the reason for a failure in the socket. */
 bool handshake_read_verdict(struct connection *connection, uint64_t deadline, enum setback *setback);

@@ -90,7 +90,7 @@ struct bulk {
 
     /* The link's own. */
     struct list by_tag, in_turn;
-    uint64_t left;
+    uint64_t left, least_wanted;
     int stage;
 };
 

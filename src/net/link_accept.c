@@ -114,7 +114,7 @@ struct link *link_join(const struct address *address, const struct ticket *ticke
     return link;
 }
 
-static bool ask_for_worker(const struct address *address, struct address *server, struct ticket *ticket,
+static bool ask_for_worker(const struct address *address, struct ends *ends, struct ticket *ticket, bool *is_direct,
                            struct fault *fault)
 {
     char program[128];
@@ -127,9 +127,11 @@ static bool ask_for_worker(const struct address *address, struct address *server
     };
     struct bytes reply = {0};
     struct reader reader;
-    bool granted = handshake_ask(address, &request, &reply, &reader, server, fault);
-    if (granted)
+    bool granted = handshake_ask(address, &request, &reply, &reader, ends, fault);
+    if (granted) {
         *ticket = read_ticket(&reader);
+        *is_direct = strcmp(read_string(&reader), ends->client.text) == 0;
+    }
     bytes_free(&reply);
     if (granted && (reader.failed || ticket->link))
         return fault_set(fault, "its reply makes no sense");
@@ -141,12 +143,14 @@ static bool ask_for_worker(const struct address *address, struct address *server
 
 struct link *link_connect(const struct address *address, struct fault *fault)
 {
-    struct address server;
+    struct ends ends;
     struct ticket ticket = {0};
-    struct link *link =
-        ask_for_worker(address, &server, &ticket, fault) ? join(&server, address->text, &ticket, fault) : NULL;
+    bool is_direct = false, granted = ask_for_worker(address, &ends, &ticket, &is_direct, fault);
+    struct link *link = granted ? join(&ends.server, address->text, &ticket, fault) : NULL;
     explicit_bzero(&ticket, sizeof ticket);
-    if (!link)
+    if (link)
+        link->is_direct = is_direct;
+    else
         fault_set(fault, "%s: %s", address->text, fault->text);
     return link;
 }

@@ -39,7 +39,7 @@ static struct bulk *find(struct list *table, uint64_t tag)
 static void enter(struct list *table, struct bulk *bulk)
 {
     bulk->stage = WAITING;
-    bulk->left = bulk->size;
+    bulk->left = bulk->least_wanted = bulk->size;
     list_init(&bulk->in_turn);
     list_append(bucket(table, bulk->tag), &bulk->by_tag);
 }
@@ -154,6 +154,7 @@ static bool expect(struct link *link, struct bulk *bulk)
 void transfers_fill(struct link *link, struct bulk *bulk, size_t size)
 {
     bulk->left -= size;
+    link->wire.is_on_trial &= !size;
     if (!bulk->left)
         finish_expectation(link, bulk, MOVED);
 }
@@ -195,6 +196,8 @@ static bool start_sending(struct link *link, struct bulk *offer, uint64_t wanted
         return link_refuse(link, "the two ends differ on the size of a transfer");
     offer->stage = PULLED;
     offer->left = wanted;
+    link->wire.is_on_trial &= wanted >= offer->least_wanted;
+    offer->least_wanted = min_u64(offer->least_wanted, wanted);
     if (!is_stand_in(offer))
         list_append(&link->bulk.to_send, &offer->in_turn);
     return true;
@@ -248,6 +251,7 @@ static bool receive_receipt(struct link *link, struct frame frame)
     if (frame.second != transfers->receipts_seen)
         return frame.second < transfers->receipts_seen || link_refuse(link, "a receipt is missing");
     transfers->receipts_seen++;
+    link->wire.is_on_trial = false;
     struct bulk *bulk = find_or_stand_in(link, frame.first);
     if (bulk && is_stand_in(bulk))
         bulk->stage = CALLED_OFF;

@@ -5,7 +5,7 @@
 
 #include <endian.h>
 
-enum { ACKNOWLEDGE_BYTES = LINK_WINDOW_BYTES / 4 };
+enum { ACKNOWLEDGE_BYTES = LINK_WINDOW_BYTES / 4, UNHEARD_SECONDS = 3 };
 
 void bytes_append_frame(struct bytes *bytes, struct frame frame)
 {
@@ -34,6 +34,7 @@ void link_lose_connection(struct link *link, const char *reason)
     if (!link->wire.connection)
         return;
     fault_set(&link->trouble, "%s", reason);
+    link->was_closed = link->wire.connection->socket->was_closed;
     close_wire(link);
     link->give_up_at = clock_nanoseconds() + link->ticket.grace_seconds * NANOSECONDS_PER_SECOND;
     if (link->other_is_leaving)
@@ -49,8 +50,12 @@ static void install_replacement(struct link *link)
     close_wire(link);
     uint64_t now = clock_nanoseconds();
     /* Where nothing was ever sent, there is no need to wait and hear how much of it arrived. */
-    link->wire =
-        (struct wire){.connection = link->replacement, .may_stream = !link->out.sent, .heard_at = now, .spoke_at = now};
+    link->wire = (struct wire){.connection = link->replacement,
+                               .may_stream = !link->out.sent,
+                               .opened_at = now,
+                               .heard_at = now,
+                               .spoke_at = now,
+                               .is_on_trial = link->was_connected};
     link->replacement = NULL;
     if (link->was_connected) {
         transfers_restart(&link->bulk);
@@ -104,6 +109,13 @@ static void append_positions(struct link *link, enum frame_kind kind, size_t siz
     bytes_append_frame(&link->frames, (struct frame){kind, (uint32_t)size, in->received, in->told_credit});
 }
 
+/* Plain heartbeats would hide from the end that dials that its direction alone has stopped. */
+static bool hears_nothing(const struct link *link)
+{
+    return !link->server && link->wire.connection &&
+           clock_nanoseconds() > link->wire.heard_at + UNHEARD_SECONDS * NANOSECONDS_PER_SECOND;
+}
+
 /* Fills `frames`, and returns the bytes that follow them. */
 static struct span compose(struct link *link)
 {
@@ -125,7 +137,7 @@ static struct span compose(struct link *link)
     if (has_stream_frame(link)) {
         struct outgoing *out = &link->out;
         size_t size = min_u64(streamable_bytes(link), FRAME_BODY_LIMIT);
-        append_positions(link, FRAME_STREAM, size);
+        append_positions(link, !size && hears_nothing(link) ? FRAME_UNHEARD : FRAME_STREAM, size);
         if (size)
             bytes_append(frames, byte_queue_span(&out->kept).data + (out->sent - out->acknowledged), size);
         out->sent += size;
@@ -142,6 +154,7 @@ static bool take_positions(struct link *link, struct frame frame)
     if (frame.first > out->acknowledged) {
         byte_queue_drop(&out->kept, frame.first - out->acknowledged);
         out->acknowledged = frame.first;
+        link->wire.is_on_trial = false;
     }
     out->credit = max_u64(out->credit, frame.second);
     if (frame.kind == FRAME_RESUME && !link->wire.may_stream) {
@@ -211,12 +224,14 @@ static bool begin_frame(struct link *link, struct frame frame)
                                                                            : 0;
     if (frame.size > limit)
         return link_refuse(link, "a frame is longer than its kind allows");
+    link->wire.has_news |= frame.kind != FRAME_UNHEARD;
     switch (frame.kind) {
     case FRAME_STREAM:
         if (link->in.received + frame.size > link->in.told_credit)
             return link_refuse(link, "messages were sent without credit");
         return take_positions(link, frame);
     case FRAME_RESUME:
+    case FRAME_UNHEARD:
         return take_positions(link, frame);
     case FRAME_LEAVING:
         link->other_is_leaving = true;
@@ -255,6 +270,7 @@ static ssize_t read_body(struct link *link)
     if (count <= 0)
         return count;
     wire->frame.size -= (uint32_t)count;
+    wire->has_news = true;
     if (wire->frame.kind == FRAME_CHUNK) {
         transfers_fill(link, bulk, (size_t)count);
     } else if (wire->frame.kind == FRAME_GOODBYE) {
@@ -263,6 +279,7 @@ static ssize_t read_body(struct link *link)
         bytes_append(&link->in.arrived, place, (size_t)count);
         link->in.received += (size_t)count;
         link->in.has_messages = true;
+        wire->is_on_trial = false;
         if (link->in.arrived.failed)
             link_refuse(link, "out of memory");
     }
@@ -296,12 +313,12 @@ static bool receive_frames(struct link *link)
     /* The rest may already be in our buffers, where it wakes nobody. */
     if (count > 0)
         keeper_remind(link);
-    if (total) {
-        link->progress += total;
+    if (link->wire.has_news)
         link->wire.heard_at = clock_nanoseconds();
-        if (link->traffic)
-            link->traffic->received += total;
-    }
+    link->wire.has_news = false;
+    link->progress += total;
+    if (total && link->traffic)
+        link->traffic->received += total;
     return count >= 0;
 }
 

@@ -71,9 +71,28 @@ static void dial_again(struct link *link, struct redial *redial, uint64_t now)
     if (connection)
         return;
     link->trouble = fault;
+    /* A tunnel that restarts, or a firewall, also refuses. But the one is not direct, and the other closes nothing. */
     if (setback == SETBACK_FINAL)
         link_end(link, fault.text, NULL);
+    else if (setback == SETBACK_REFUSED && link->is_direct && link->was_closed)
+        link_end(link, "the server died: it closed the connection, and its port is closed too", NULL);
     else if (now >= link->give_up_at)
+        give_up(link);
+}
+
+/* A path that drops all large packets lets each new connection open and then fall silent, which would go on for ever if
+ * each had a grace time of its own. */
+static void lose_silent_connection(struct link *link, uint64_t now)
+{
+    const struct wire *wire = &link->wire;
+    bool was_in_vain = link->server && wire->is_on_trial &&
+                       wire->heard_at < wire->opened_at + SILENCE_SECONDS * NANOSECONDS_PER_SECOND;
+    uint64_t give_up_at = link->give_up_at;
+    link_lose_connection(link, was_in_vain ? "connections open, but no data gets through" : "no answer");
+    if (!was_in_vain)
+        return;
+    link->give_up_at = give_up_at;
+    if (now >= give_up_at)
         give_up(link);
 }
 
@@ -86,7 +105,7 @@ static void check_connection(struct link *link, uint64_t now)
     if (link->ended && now >= link->part_by)
         link_lose_connection(link, "");
     else if (is_silent && (link->server || socket_is_unanswered(wire->connection->socket, SILENCE_SECONDS)))
-        link_lose_connection(link, "no answer");
+        lose_silent_connection(link, now);
     else if (now > wire->spoke_at + HEARTBEAT_NANOSECONDS)
         link->heartbeat_due = true;
 }

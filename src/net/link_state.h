@@ -25,6 +25,7 @@ enum frame_kind {
     FRAME_CONFIRM,    /* receipts seen */
     FRAME_LEAVING,    /* the process is exiting, and will not resume */
     FRAME_GOODBYE,    /* the reason, or nothing after an orderly close */
+    FRAME_UNHEARD,    /* bytes received, credit: the heartbeat of an accepting end to which nothing comes */
 };
 
 struct frame {
@@ -69,7 +70,9 @@ struct transfers {
 struct wire {
     struct connection *connection;
     bool told_resume, may_stream, told_leaving, told_goodbye;
-    uint64_t heard_at, spoke_at;
+    uint64_t opened_at, heard_at, spoke_at;
+    bool has_news;    /* something other than FRAME_UNHEARD has come since `heard_at` */
+    bool is_on_trial; /* it replaces another, and no message or transfer has got any further on it */
     char header[FRAME_HEADER_BYTES];
     size_t header_size;
     struct frame frame; /* once the header is whole; `size` counts down */
@@ -83,6 +86,7 @@ struct link {
     struct ticket ticket;
     char name[ADDRESS_TEXT_BYTES];
     struct addrinfo *server; /* at the end that dials */
+    bool is_direct;          /* nothing passes its connections on */
     bool offline;
     unsigned generation;
     const struct link_handlers *handlers;
@@ -109,6 +113,7 @@ struct link {
     struct wire wire;
     struct connection *replacement; /* for the next pump to install */
     bool was_connected;
+    bool was_closed;      /* the last connection was closed by the other end, not reset or lost */
     uint64_t give_up_at;  /* while there is no connection */
     struct fault trouble; /* why there is none */
 

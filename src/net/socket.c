@@ -90,6 +90,13 @@ void socket_peer(const struct socket *socket, struct address *address)
     address_from_socket(&name, address);
 }
 
+void socket_own_address(const struct socket *socket, struct address *address)
+{
+    struct sockaddr_storage name = {0};
+    getsockname(socket->file, (struct sockaddr *)&name, &(socklen_t){sizeof name});
+    address_from_socket(&name, address);
+}
+
 static int milliseconds_until(uint64_t deadline)
 {
     uint64_t now = clock_nanoseconds();
@@ -142,10 +149,19 @@ struct socket *socket_connect(const struct addrinfo *candidates, uint64_t deadli
     while (count)
         close(attempts[--count].fd);
     struct socket *socket = file >= 0 ? socket_wrap(file) : NULL;
-    errno = file >= 0 ? ENOMEM : left ? error : ETIMEDOUT;
+    errno = error = file >= 0 ? ENOMEM : left ? error : ETIMEDOUT;
     if (!socket)
         fault_set(fault, "cannot connect: %m");
+    errno = error;
     return socket;
+}
+
+/* Only the first call that fails tells a close from a reset. */
+static void note_cut(struct socket *socket, bool was_closed)
+{
+    if (!socket->was_cut)
+        socket->was_closed = was_closed;
+    socket->was_cut = true;
 }
 
 static ssize_t receive(struct socket *socket, void *data, size_t size)
@@ -163,7 +179,7 @@ static ssize_t receive(struct socket *socket, void *data, size_t size)
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     fault_set(&socket->fault, count ? "%m" : "the connection was closed");
-    socket->was_cut = true;
+    note_cut(socket, !count);
     return -1;
 }
 
@@ -191,8 +207,9 @@ static ssize_t transmit(struct socket *socket, struct span head, struct span tai
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     if (count < 0) {
+        /* A reset gives ECONNRESET, unless it answers bytes that were sent after the other end had closed. */
+        note_cut(socket, errno == EPIPE);
         fault_set(&socket->fault, "%m");
-        socket->was_cut = true;
     }
     return count;
 }

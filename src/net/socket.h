@@ -15,6 +15,7 @@ struct socket {
     struct list among_all;
     struct fault fault; /* of the last call that failed */
     bool was_cut;       /* that was because the connection had closed */
+    bool was_closed;    /* and the other end had closed it, not reset it */
     struct byte_queue unsent;
     /* How much to read at once when less is wanted. While 0, no byte is taken that was not asked for. */
     size_t read_ahead;
@@ -25,11 +26,12 @@ struct socket {
 
 /* Takes over `file`, and closes it on failure. */
 struct socket *socket_wrap(int file);
-/* Connects to whichever of the addresses answers first. */
+/* Connects to whichever of the addresses answers first. A failure also sets errno. */
 struct socket *socket_connect(const struct addrinfo *candidates, uint64_t deadline, struct fault *fault);
 /* Does nothing with NULL. */
 void socket_close(struct socket *socket);
 void socket_peer(const struct socket *socket, struct address *address);
+void socket_own_address(const struct socket *socket, struct address *address);
 
 /* Returns the bytes read, 0 if there are none now, or -1 at the end or after an error. */
 ssize_t socket_read(struct socket *socket, void *data, size_t size);

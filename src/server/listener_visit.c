@@ -50,8 +50,7 @@ static bool grant(struct visit *visit, const struct request *request, struct byt
     bool added = clients_add(request, &visit->from, &visit->key, &ticket, fault);
     if (added)
         bytes_append_ticket(reply, &ticket);
-    else
-        bytes_append_string(reply, fault->text);
+    bytes_append_string(reply, added ? visit->from.text : fault->text);
     explicit_bzero(&ticket, sizeof ticket);
     return added;
 }

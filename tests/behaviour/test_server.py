@@ -1,6 +1,7 @@
 """`weft keygen`, `serve` and `status`: keys, limits, logs, and what faults do to a client."""
 
 import contextlib
+import os
 import re
 import shutil
 import signal
@@ -9,6 +10,7 @@ import ssl
 import struct
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -259,6 +261,26 @@ def test_the_end_of_the_daemon_is_an_error_and_leaves_no_worker(server, key, how
         assert client.count() == "error"
         assert re.fullmatch(rf"weft: .*{server.address}: the server (was stopped|died).*\n", client.finish())
     wait_until(lambda: not is_running(worker), "the worker's end")
+
+
+def test_a_daemon_that_is_killed_with_its_worker_costs_no_grace_time(server, key):
+    with Client(server.device, key, WEFT_REMOTE_GRACE_SECONDS=3600) as client:
+        assert client.count() == "right"
+        (worker,) = server.workers()
+        server.process.send_signal(signal.SIGSTOP)
+        os.kill(worker, signal.SIGKILL)
+        server.stop(signal.SIGKILL)
+        assert client.count() == "error"
+        assert "the server died" in client.finish()
+
+
+def test_a_client_that_is_stopped_for_a_while_keeps_its_connection(server, key):
+    with Client(server.device, key, WEFT_REMOTE_GRACE_SECONDS=0) as client:
+        assert client.count() == "right"
+        client.process.send_signal(signal.SIGSTOP)
+        time.sleep(7)
+        client.process.send_signal(signal.SIGCONT)
+        assert client.count() == "right"
 
 
 def test_a_connection_that_goes_silent_is_replaced(server, key):

@@ -150,6 +150,7 @@ struct relay {
     pthread_t thread;
     uint64_t random;
     _Atomic uint64_t longest_life; /* if not 0, each connection is cut after a random number of bytes up to this */
+    atomic_int narrow_ends; /* a bit for the client and the server: from its first large piece on, nothing passes */
     atomic_bool refuses, garbles, saw_marker;
     atomic_int connections, cuts;
 };
@@ -167,6 +168,7 @@ static void carry(struct relay *relay, struct socket *ends[2])
     uint64_t carried = 0, draw = next_random(&relay->random);
     /* The short lives end in handshakes and in the first frames. */
     uint64_t divisor = next_random(&relay->random) % 4 ? 1 : 100;
+    bool is_stuck[2] = {false, false};
     while (!relay->refuses) {
         struct pollfd watches[2];
         for (int i = 0; i < 2; i++)
@@ -187,6 +189,9 @@ static void carry(struct relay *relay, struct socket *ends[2])
                 relay->saw_marker = true;
             if (count > 1000 && atomic_exchange(&relay->garbles, false))
                 data[count / 2] ^= 1;
+            is_stuck[i] |= count > 1000 && relay->narrow_ends >> i & 1;
+            if (count > 0 && is_stuck[i])
+                continue;
             if (count < 0 || !socket_drain(ends[i]) ||
                 (count && !socket_write(ends[!i], (struct span){data, (size_t)count}, (struct span){0})))
                 return;

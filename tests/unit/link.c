@@ -260,6 +260,7 @@ static void *grant_plain_ticket(void *socket)
     uint64_t deadline = handshake_deadline();
     struct bytes storage = {0}, reply = {0};
     bytes_append_ticket(&reply, &(struct ticket){.plain = true});
+    bytes_append_string(&reply, "");
     if (handshake_read_preamble(connection, &(struct preamble){0}, deadline) &&
         handshake_write_verdict(connection, VERDICT_PROCEED, 0, deadline) &&
         connection_challenge(connection, find_user_key, NULL, deadline) &&
@@ -391,6 +392,40 @@ static void a_link_ends_after_its_grace_time(void **state)
     expect_end(client, "not resumed within 1 s");
 }
 
+static void a_closed_port_of_a_relay_leaves_the_grace_time(void **state)
+{
+    (void)state;
+    setenv("WEFT_REMOTE_GRACE_SECONDS", "1", 1);
+    struct client *client = begin(false, false);
+    send_echo(client, 0);
+    await_echoes(client);
+    shutdown(scene.relay.socket, SHUT_RDWR);
+    scene.relay.refuses = true;
+    expect_end(client, "not resumed within 1 s (cannot connect: Connection refused)");
+}
+
+/* The test waits out the silence of two connections. */
+static void check_narrow_path(int narrow_ends)
+{
+    setenv("WEFT_REMOTE_GRACE_SECONDS", "2", 1);
+    struct client *client = begin(false, false);
+    scene.relay.narrow_ends = narrow_ends;
+    send_echo(client, 5000);
+    expect_end(client, "no data gets through");
+}
+
+static void a_link_ends_if_nothing_large_reaches_the_server(void **state)
+{
+    (void)state;
+    check_narrow_path(1);
+}
+
+static void a_link_ends_if_nothing_large_reaches_the_client(void **state)
+{
+    (void)state;
+    check_narrow_path(2);
+}
+
 static void the_reason_for_a_failure_reaches_the_other_end(void **state)
 {
     (void)state;
@@ -456,6 +491,9 @@ int main(int count, char **arguments)
         TEST(a_dead_worker_ends_the_link_and_its_transfers),
         TEST(a_stopped_server_says_so_even_from_a_busy_worker),
         TEST(a_link_ends_after_its_grace_time),
+        TEST(a_closed_port_of_a_relay_leaves_the_grace_time),
+        TEST(a_link_ends_if_nothing_large_reaches_the_server),
+        TEST(a_link_ends_if_nothing_large_reaches_the_client),
         TEST(the_reason_for_a_failure_reaches_the_other_end),
         TEST(a_forked_child_cannot_disturb_the_link),
     };
