@@ -119,6 +119,9 @@ static int explain(const struct invocation *invocation)
         .path = invocation->operands[0], .kernel = values[KERNEL], .options = values[OPTIONS] ? values[OPTIONS] : ""};
     if (values[LOCAL_SIZE] && !parse_local_size(values[LOCAL_SIZE], request.local_size))
         return complain(STATUS_USAGE, "\"%s\" is no local size; write one like 256 or 16,16", values[LOCAL_SIZE]);
+    /* Only the CPU explains its code, and a GPU would come first. */
+    if (unsetenv("WEFT_PLAN") != 0 || setenv("WEFT_DEVICES", "cpu", true) != 0)
+        return complain(STATUS_FAILURE, "out of memory");
     struct platform platform;
     struct bytes source = {0};
     int status = read_source(request.path, &source);

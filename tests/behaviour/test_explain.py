@@ -1,6 +1,7 @@
 """`weft explain`."""
 
 import pytest
+from test_cuda import ON_MOCK
 from test_settings import WEFT, run
 
 SOURCE = """\
@@ -60,6 +61,13 @@ def test_a_bad_request_names_its_cause(source, arguments, status, cause):
     result = explain(source, *arguments)
     assert (result.returncode, result.stdout) == (status, "")
     assert cause in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("settings", [ON_MOCK | {"WEFT_DEVICES": ""}, {"WEFT_DEVICES": "auto"}], ids=["gpu", "auto"])
+def test_explains_for_the_cpu_whichever_device_comes_first(source, settings):
+    result = explain(source, "--options=-DLIMIT=1", "--kernel=plain", **settings)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "lanes" in result.stdout
 
 
 def test_a_missing_file_is_named(tmp_path):
