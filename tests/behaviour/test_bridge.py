@@ -330,15 +330,16 @@ def test_failures_of_set_up_calls_reach_the_caller():
 
 
 @isolated
-def test_forked_child_is_refused_a_driver_that_has_been_at_work():
-    board, cpu = open_queues(f"bridge:{OFFLINE},cpu")
-    devices = board.device, cpu.device
+def test_forked_child_is_refused_a_driver_that_has_listed_its_devices():
+    os.environ["WEFT_DEVICES"] = f"bridge:{OFFLINE},cpu"
+    devices = cl.get_platforms()[0].get_devices()
 
     def child():
         assert code_of(cl.Context, devices[:1]) == STATUS.DEVICE_NOT_AVAILABLE
         assert cl.Context(devices[1:]).num_devices == 1
 
     assert exit_code(fork(child), 10) == 0
+    assert cl.Context(devices[:1]).num_devices == 1
 
 
 @isolated

@@ -80,13 +80,12 @@ static cl_int open_device(cl_device_id device)
     return bridge_check(bridge, code, "clCreateContext");
 }
 
-/* A driver that has been at work does not survive a fork: its threads are gone. */
-static void lose_open_bridges(void)
+/* A driver does not survive a fork: its threads are gone, and PoCL starts them as soon as it lists its devices. */
+static void lose_bridges(void)
 {
     for (struct bridge *bridge = bridges; bridge; bridge = bridge->next) {
         pthread_mutex_init(&bridge->setup_lock, NULL);
-        if (bridge->driver.context)
-            domain_lose(&bridge->domain);
+        domain_lose(&bridge->domain);
     }
 }
 
@@ -112,7 +111,7 @@ static bool add_device(cl_device_id vendors_device)
     pthread_mutex_init(&bridge->setup_lock, NULL);
     mutex_init(&bridge->lock);
     if (!bridges)
-        pthread_atfork(NULL, NULL, lose_open_bridges);
+        pthread_atfork(NULL, NULL, lose_bridges);
     bridge->next = bridges;
     bridges = bridge;
     log_message(LOG_INFO, "%s: bridged, OpenCL %u.%u", description.name, CL_VERSION_MAJOR(bridge->driver.version),
