@@ -25,12 +25,16 @@ cl_int enqueue_map(cl_command_queue queue, cl_command_type type, cl_mem memory, 
     TRY(check_map_flags(flags));
     TRY(check_host_access(memory,
                           (flags & CL_MAP_READ ? ACCESS_READ : 0) | (flags & MAP_WRITING_FLAGS ? ACCESS_WRITE : 0)));
-    TRY(memory_add_mapping(memory, offset, size, flags));
     /* The range of an image may have gaps, which the application will not write. */
     bool replaces = flags == CL_MAP_WRITE_INVALIDATE_REGION && memory->type == CL_MEM_OBJECT_BUFFER;
     unsigned mode = replaces ? ACCESS_WRITE : ACCESS_READ;
-    cl_int code =
-        queue_submit_blocking(queue, command_on_range(type, memory, offset, size, mode), blocking, waits, event);
+    struct command *command = command_on_range(type, memory, offset, size, mode);
+    cl_int code = command ? memory_add_mapping(memory, offset, size, flags, &command->event) : OUT_OF_MEMORY();
+    if (code != CL_SUCCESS) {
+        object_release(command);
+        return code;
+    }
+    code = queue_submit_blocking(queue, command, blocking, waits, event);
     struct mapping undone;
     if (code == CL_SUCCESS)
         *pointer = memory->host + offset;
@@ -62,7 +66,8 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue command_queue, cl_mem memobj, vo
     struct mapping mapping;
     REQUIRE(memory_remove_mapping(memobj, mapped_ptr, &mapping), CL_INVALID_VALUE, "%p is not a mapping of the object",
             mapped_ptr);
-    unsigned mode = mapping.flags == CL_MAP_READ ? 0 : ACCESS_WRITE;
+    /* If the map has failed or may yet fail, the host's bytes may be old, and must not pass for the application's. */
+    unsigned mode = mapping.flags == CL_MAP_READ ? 0 : ACCESS_WRITE | (mapping.is_on_host ? 0 : ACCESS_READ);
     return queue_submit(command_queue,
                         command_on_range(CL_COMMAND_UNMAP_MEM_OBJECT, memobj, mapping.offset, mapping.size, mode),
                         WAITS, event);

@@ -73,15 +73,6 @@ static unsigned domain_of(const struct command *command)
     return command->device ? share_of(coherence_of(command), command->device->domain) : HOST_DOMAIN;
 }
 
-static unsigned mode_of(const struct command *command, const struct access *access, const struct residence *root)
-{
-    unsigned mode = access->mode & (ACCESS_READ | ACCESS_WRITE);
-    /* Its map failed, so the application has written nothing, and the host's bytes may be old. */
-    if (command->event.type == CL_COMMAND_UNMAP_MEM_OBJECT && mode && !root->open_maps)
-        return mode | ACCESS_READ;
-    return mode;
-}
-
 static cl_int track(struct command *command)
 {
     struct tracking *tracking = tracking_create(command, command->access_count);
@@ -92,7 +83,8 @@ static cl_int track(struct command *command)
         struct residence *root = residence_of(memory_root(access->memory, &start));
         if (!root)
             return OUT_OF_MEMORY();
-        struct use use = {root, start, min_u64(start + access->size, root->size), mode_of(command, access, root),
+        struct use use = {root, start, min_u64(start + access->size, root->size),
+                          access->mode & (ACCESS_READ | ACCESS_WRITE),
                           access->mode & ACCESS_ON_HOST ? HOST_DOMAIN : domain_of(command)};
         if (root->is_whole && use.end - use.start < root->size)
             use = (struct use){root, 0, root->size, use.mode ? use.mode | ACCESS_READ : 0, use.domain};

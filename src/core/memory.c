@@ -3,6 +3,7 @@
 
 #include "core/coherence.h"
 #include "core/error.h"
+#include "core/event.h"
 #include "core/shared_memory.h"
 #include "util/arithmetic.h"
 
@@ -10,12 +11,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+static void free_mapping(void *record)
+{
+    object_release(((struct mapping *)record)->map);
+    free(record);
+}
+
 static void destroy_memory(void *object)
 {
     cl_mem memory = object;
     if (memory->context->coherence)
         coherence_forget(memory);
-    tdestroy(memory->mappings, free);
+    tdestroy(memory->mappings, free_mapping);
     host_free(&memory->context->heap, memory->storage);
     object_release(memory->parent);
     object_release(memory->context);
@@ -81,7 +88,7 @@ static int compare_offsets(const void *left, const void *right)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-cl_int memory_add_mapping(cl_mem memory, size_t offset, size_t size, cl_map_flags flags)
+cl_int memory_add_mapping(cl_mem memory, size_t offset, size_t size, cl_map_flags flags, cl_event map)
 {
     struct mapping *fresh = malloc(sizeof *fresh);
     if (!fresh)
@@ -89,11 +96,16 @@ cl_int memory_add_mapping(cl_mem memory, size_t offset, size_t size, cl_map_flag
     *fresh = (struct mapping){.offset = offset};
     pthread_mutex_lock(&memory->context->memory_lock);
     struct mapping **node = tsearch(fresh, &memory->mappings, compare_offsets), *mapping = node ? *node : NULL;
+    cl_event earlier_map = mapping ? mapping->map : NULL;
     if (mapping) {
-        *mapping = (struct mapping){offset, max_u64(size, mapping->size), flags | mapping->flags, mapping->count + 1};
+        mapping->size = max_u64(size, mapping->size);
+        mapping->flags |= flags;
+        mapping->count++;
+        mapping->map = mapping == fresh && memory->context->coherence ? object_retain(map) : NULL;
         memory->mapping_count++;
     }
     pthread_mutex_unlock(&memory->context->memory_lock);
+    object_release(earlier_map);
     if (mapping != fresh)
         free(fresh);
     return mapping ? CL_SUCCESS : OUT_OF_MEMORY();
@@ -114,7 +126,12 @@ bool memory_remove_mapping(cl_mem memory, const void *pointer, struct mapping *r
         }
     }
     pthread_mutex_unlock(&memory->context->memory_lock);
-    return found;
+    if (!found)
+        return false;
+    removed->is_on_host = !memory->context->coherence || (removed->map && removed->map->status == CL_COMPLETE);
+    object_release(removed->map);
+    removed->map = NULL;
+    return true;
 }
 
 cl_uint memory_mapping_count(cl_mem memory)

@@ -48,11 +48,13 @@ cl_mem memory_root(cl_mem memory, size_t *offset);
 struct mapping {
     size_t offset, size;
     cl_map_flags flags;
-    cl_uint count; /* maps at one offset share a record, with the greatest size and all of their flags */
+    cl_uint count;   /* maps at one offset share a record, with the greatest size and all of their flags */
+    cl_event map;    /* retained; only where objects move between domains, and while the record is one map's alone */
+    bool is_on_host; /* once removed: the host is known to have had all of the range */
 };
 
-cl_int memory_add_mapping(cl_mem memory, size_t offset, size_t size, cl_map_flags flags);
-/* Forgets one mapping at `pointer` and copies it to `removed`. False if there is none. */
+cl_int memory_add_mapping(cl_mem memory, size_t offset, size_t size, cl_map_flags flags, cl_event map);
+/* Forgets one mapping at `pointer` and copies it to `removed`, but for its `map`. False if there is none. */
 bool memory_remove_mapping(cl_mem memory, const void *pointer, struct mapping *removed);
 cl_uint memory_mapping_count(cl_mem memory);
 
