@@ -1,5 +1,6 @@
 /* Making buffers and sub-buffers, and what all memory objects have in common. */
 #include "api/api.h"
+#include "core/coherence.h"
 #include "core/shared_memory.h"
 
 #include <inttypes.h>
@@ -145,6 +146,8 @@ cl_int clRetainMemObject(cl_mem memobj)
 
 cl_int clReleaseMemObject(cl_mem memobj)
 {
+    if (object_is(memobj, OBJECT_MEMORY) && memobj->flags & CL_MEM_USE_HOST_PTR && memobj->context->coherence)
+        coherence_await_evictions(memobj);
     return release_handle(memobj, OBJECT_MEMORY);
 }
 

@@ -9,6 +9,9 @@ cl_int coherence_create(cl_context context);
 void coherence_destroy(struct coherence *coherence);
 /* Frees what the devices hold of an object that is being destroyed. Takes the graph_lock. */
 void coherence_forget(cl_mem memory);
+/* Before the application releases a CL_MEM_USE_HOST_PTR object, after which it may free the memory: it knows of no
+ * eviction that writes there. No lock is held. */
+void coherence_await_evictions(cl_mem memory);
 /* The bytes that transfers of the core's own have brought into a domain; NULL is the host's. */
 uint64_t coherence_moved_bytes(cl_context context, const struct domain *domain);
 

@@ -25,16 +25,25 @@ static struct flight *find_flight(const struct list *flights, const struct list 
     return NULL;
 }
 
+static void await_arrivals(struct command *command, struct use use, unsigned domain, enum wait_reason reason)
+{
+    const struct list *arrivals = &use.root->copies[domain].arrivals;
+    for (struct flight *flight = find_flight(arrivals, arrivals, use.start, use.end); flight;
+         flight = find_flight(arrivals, &flight->link, use.start, use.end))
+        graph_wait_for(command, flight->command, reason);
+}
+
 void moves_await(struct command *command, struct use use)
 {
     enum wait_reason reason = use.mode & ACCESS_READ ? WAIT_FOR_DATA : WAIT_FOR_ORDER;
     FOR_EACH_EXTENT (extent, &use.root->extents, use.start, use.end)
         if (extent->writer)
             graph_wait_for(command, extent->writer, reason);
-    const struct list *arrivals = &use.root->copies[use.domain].arrivals;
-    for (struct flight *flight = find_flight(arrivals, arrivals, use.start, use.end); flight;
-         flight = find_flight(arrivals, &flight->link, use.start, use.end))
-        graph_wait_for(command, flight->command, reason);
+    await_arrivals(command, use, use.domain, reason);
+    /* No event orders a command after an eviction. But a device may work in the application's memory, and the
+     * application may free that once its last command has ended. */
+    if (use.root->has_left_for_application && !command->tracking->is_move)
+        await_arrivals(command, (struct use){.root = use.root, .end = use.root->size}, HOST_DOMAIN, WAIT_FOR_ORDER);
 }
 
 static bool find_host_range(const struct command *command, const struct place *place, uintptr_t *start, uintptr_t *end)
@@ -212,7 +221,8 @@ void moves_finish(struct tracking *move, cl_int status)
     if (status == CL_COMPLETE)
         return;
     struct use to = move->uses[0];
-    to.root->copies[move->uses[1].domain].cannot_leave = true;
+    struct copy *source = &to.root->copies[move->uses[1].domain];
+    source->cannot_leave |= source->is_leaving;
     extents_split(&to.root->extents, to.start, to.end);
     FOR_EACH_EXTENT (extent, &to.root->extents, to.start, to.end)
         if (!is_written_in(extent, to))

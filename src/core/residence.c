@@ -120,6 +120,32 @@ void coherence_forget(cl_mem memory)
     free(residence);
 }
 
+/* Retained. Once there is none, no more are started for an object that only the caller still has. */
+static cl_event newest_arrival_on_host(cl_mem memory)
+{
+    cl_event move = NULL;
+    pthread_mutex_lock(&memory->context->graph_lock);
+    bool is_last = memory->object.references == 1;
+    for (; memory->parent; memory = memory->parent)
+        is_last &= memory->parent->object.references == 1;
+    struct residence *root = memory->residence;
+    const struct list *arrivals = root ? &root->copies[HOST_DOMAIN].arrivals : NULL;
+    if (root && root->has_left_for_application && !list_is_empty(arrivals))
+        move = object_retain(CONTAINER_OF(arrivals->previous, struct flight, link)->command);
+    else if (root)
+        root->is_abandoned |= is_last;
+    pthread_mutex_unlock(&memory->context->graph_lock);
+    return move;
+}
+
+void coherence_await_evictions(cl_mem memory)
+{
+    for (cl_event move; (move = newest_arrival_on_host(memory));) {
+        event_wait(move);
+        object_release(move);
+    }
+}
+
 static cl_int allocate(struct coherence *coherence, unsigned domain, struct copy *copy)
 {
     struct domain_share *share = &coherence->shares[domain];
@@ -147,9 +173,10 @@ static bool save_copy(struct command *cause, unsigned domain, struct copy *copy,
         struct extent extent = *extents_find(&root->extents, offset);
         if (extent.valid & domain_bit(domain) && !(extent.valid & elsewhere)) {
             /* An object without references only waits for its destructor. */
-            if (!is_needed && !object_retain_if_alive(root->memory))
+            if (!is_needed && (root->is_abandoned || !object_retain_if_alive(root->memory)))
                 return false;
             is_needed = true;
+            root->has_left_for_application = root->memory->flags & CL_MEM_USE_HOST_PTR;
             struct use use = {root, offset, extent.end, ACCESS_READ, HOST_DOMAIN};
             copy->cannot_leave = !moves_fetch(cause, use, ready);
         }
@@ -210,6 +237,9 @@ static cl_int allocate_or_starve(struct command *command, const struct use *use,
         if (code != CL_MEM_OBJECT_ALLOCATION_FAILURE)
             return code;
     }
+    /* This command fails for the evictions that did, and the next tries them again. */
+    for (struct list *link = share->copies.next; room == ROOM_NONE && link != &share->copies; link = link->next)
+        CONTAINER_OF(link, struct copy, link)->cannot_leave = false;
     REQUIRE(room == ROOM_COMING, CL_MEM_OBJECT_ALLOCATION_FAILURE,
             "%s has no room for %zu bytes beside the command's other objects", share->device->description.name, size);
     graph_suspend(command);

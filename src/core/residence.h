@@ -41,7 +41,7 @@ struct copy {
     struct list arrivals; /* flights of moves, by offset */
     size_t users;         /* commands that need the allocation to stay */
     bool is_leaving;      /* its bytes are on their way to the host, to make room */
-    bool cannot_leave;    /* a transfer from it failed */
+    bool cannot_leave;    /* that has failed, and no command has been refused for it since */
     bool asked_to_pin, is_pinned;
 };
 
@@ -53,6 +53,8 @@ struct residence {
     size_t size;   /* without the padding after an image's last row, which the application may not own */
     bool is_whole; /* an image that only ever moves in one piece */
     size_t open_maps;
+    bool has_left_for_application; /* an eviction has gone to its memory, under CL_MEM_USE_HOST_PTR */
+    bool is_abandoned;             /* its last release has begun */
 
     struct copy copies[]; /* one for each share */
 };

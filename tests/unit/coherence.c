@@ -264,6 +264,124 @@ static void test_a_lost_device_takes_only_its_own_bytes_with_it(void **state)
     expect_contents(1, buffers[1]);
 }
 
+static char *map_for_writing(int device, cl_mem memory, cl_event gate)
+{
+    char *pointer = clEnqueueMapBuffer(queues[device], memory, CL_FALSE, CL_MAP_READ | CL_MAP_WRITE, 0, memory->size,
+                                       gate != NULL, gate ? &gate : NULL, NULL, NULL);
+    assert_non_null(pointer);
+    return pointer;
+}
+
+static void unmap(int device, cl_mem memory, char *pointer)
+{
+    assert_int_equal(clEnqueueUnmapMemObject(queues[device], memory, pointer, 0, NULL, NULL), CL_SUCCESS);
+}
+
+static void test_an_unmap_does_not_hide_a_failed_kernel(void **state)
+{
+    (void)state;
+    launch(0, buffers[0], buffers[1]);
+    drain();
+    a->faults = 1;
+    launch(0, buffers[0], buffers[1]);
+    unmap(0, buffers[0], map_for_writing(0, buffers[0], NULL));
+    drain();
+    expect_lost(1, buffers[0]);
+}
+
+static void test_the_unmap_of_a_failed_map_changes_nothing(void **state)
+{
+    (void)state;
+    cl_event gate = NULL;
+    assert_int_equal(event_create_user(context, &gate), CL_SUCCESS);
+    launch(0, buffers[0], buffers[1]);
+    char *good = map_for_writing(0, parts[0][0], NULL), *failed = map_for_writing(0, parts[0][1], gate);
+    queue_finish_user_event(gate, CL_INVALID_VALUE);
+    drain();
+    unmap(0, parts[0][1], failed);
+    unmap(0, parts[0][0], good);
+    expect_contents(0, buffers[0]);
+    object_release(gate);
+}
+
+/* OpenCL leaves this undefined, but programs fill one part of a buffer while a kernel works on another. */
+static void test_what_is_written_to_a_map_outlasts_a_kernel(void **state)
+{
+    (void)state;
+    char *mapped = map_for_writing(0, parts[0][0], NULL);
+    drain();
+    launch(0, buffers[0], buffers[1]);
+    drain();
+    memcpy(model[0], memset(mapped, 5, PART), PART);
+    unmap(0, parts[0][0], mapped);
+    expect_contents(0, buffers[0]);
+}
+
+static void test_a_failed_transfer_does_not_keep_a_buffer_on_its_device(void **state)
+{
+    (void)state;
+    a->domain.capacity_bytes = 2 * SIZE;
+    launch(0, buffers[0], buffers[1]);
+    drain();
+    a->faults = 1;
+    assert_int_equal(run(0, kernel(buffers[2], buffers[3])), CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    launch(0, buffers[2], buffers[3]);
+    expect_contents(0, buffers[2]);
+
+    /* The transfer of what a failed kernel wrote fails too. */
+    a->faults = 1;
+    launch(0, buffers[2], buffers[3]);
+    map_for_writing(0, buffers[2], NULL);
+    drain();
+    launch(0, buffers[0], buffers[1]);
+    expect_contents(0, buffers[0]);
+}
+
+/* Leaves the buffer's bytes on their way from the first device to `host`. */
+static cl_mem begin_eviction(char *host)
+{
+    cl_mem buffer = NULL;
+    assert_int_equal(memory_create(context, CL_MEM_USE_HOST_PTR, SIZE, host, &buffer), CL_SUCCESS);
+    a->domain.capacity_bytes = 2 * SIZE;
+    assert_int_equal(run(0, kernel(buffer, buffers[1])), CL_COMPLETE);
+    launch(0, buffers[0], buffers[1]);
+    assert_int_equal(a->held_count, 1);
+    return buffer;
+}
+
+static void help_by_draining(cl_device_id device, struct command *command)
+{
+    (void)device, (void)command;
+    drain();
+}
+
+static void test_the_application_has_its_memory_back_after_the_release(void **state)
+{
+    (void)state;
+    static struct backend helped;
+    helped = *a->device.backend;
+    helped.help = help_by_draining;
+    a->device.backend = &helped;
+    char host[SIZE] = {0}, zeros[SIZE] = {0};
+    assert_int_equal(clReleaseMemObject(begin_eviction(host)), CL_SUCCESS);
+    memset(host, 0, SIZE);
+    drain();
+    assert_memory_equal(host, zeros, SIZE);
+}
+
+/* A bridged CPU works in that memory, where the eviction would land on top of its result. */
+static void test_a_write_to_the_application_s_memory_waits_for_an_eviction(void **state)
+{
+    (void)state;
+    char host[SIZE] = {0};
+    cl_mem buffer = begin_eviction(host);
+    enqueue(1, transfer(buffer, model[2], true));
+    assert_int_equal(b->held_count, 0);
+    drain();
+    assert_int_equal(b->uploaded, SIZE);
+    object_release(buffer);
+}
+
 static void test_a_device_s_times_are_kept(void **state)
 {
     (void)state;
@@ -416,6 +534,12 @@ int main(void)
         TEST(test_what_a_failed_kernel_wrote_is_lost_until_overwritten),
         TEST(test_a_failed_transfer_leaves_its_source),
         TEST(test_a_lost_device_takes_only_its_own_bytes_with_it),
+        TEST(test_an_unmap_does_not_hide_a_failed_kernel),
+        TEST(test_the_unmap_of_a_failed_map_changes_nothing),
+        TEST(test_what_is_written_to_a_map_outlasts_a_kernel),
+        TEST(test_a_failed_transfer_does_not_keep_a_buffer_on_its_device),
+        TEST(test_the_application_has_its_memory_back_after_the_release),
+        TEST(test_a_write_to_the_application_s_memory_waits_for_an_eviction),
         TEST(test_a_device_s_times_are_kept),
         cmocka_unit_test(test_random_graphs_match_the_model),
         cmocka_unit_test(test_faults_in_random_graphs_never_give_wrong_bytes),
