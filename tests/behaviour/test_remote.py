@@ -314,7 +314,7 @@ def test_a_server_gets_only_the_files_that_a_build_may_need(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("#define OFFSET 2\n")
     (tmp_path / "work/paths.h").write_text('#define PATH "../home/table"\n#include PATH\n')
-    source = '#define TABLE \\\r\n "table"\n#define TEXT(name) #name\n#define TEXT_OF(name) TEXT(name)\n'
+    source = '/* 5" */ #define TABLE \\\r\n "table"\n#define TEXT(name) #name\n#define TEXT_OF(name) TEXT(name)\n'
     source += '#define UP ..\nconstant char word[] = "key";\n#include TEXT_OF(NAME)\n' + AFFINE
     with serving() as [server]:
         [queue] = open_queues(server)

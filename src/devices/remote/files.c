@@ -51,6 +51,7 @@ static void add_bare_path(struct file_rights *rights, struct span text)
     add_path(&rights->folders, text);
 }
 
+/* Any quote may open a name, since a stray one can come first: in a comment, or in the numbers before a file's text. */
 static void add_quoted_names(struct file_rights *rights, struct span line)
 {
     for (size_t i = 0; i < line.size; i++) {
@@ -60,8 +61,6 @@ static void add_quoted_names(struct file_rights *rights, struct span line)
         const char *end = memchr(name, line.data[i] == '"' ? '"' : '>', min_u64(line.size - i - 1, PATH_MAX));
         if (end)
             add_path(&rights->names, (struct span){name, (size_t)(end - name)});
-        if (end && *end == '"')
-            i = (size_t)(end - line.data);
     }
 }
 
