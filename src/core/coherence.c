@@ -342,5 +342,7 @@ void coherence_finish(struct command *command, cl_int status)
         finish_writes(command, status);
     if (tracking->has_committed && is_map(command) && status != CL_COMPLETE && tracking->uses[0].root->open_maps)
         tracking->uses[0].root->open_maps--;
+    if (status != CL_COMPLETE)
+        moves_give_up_after(command, status);
     residence_unclaim(tracking);
 }

@@ -1,4 +1,5 @@
 /* Moves: the transfers that the core adds so that commands find their bytes. See residence.h. */
+#include "core/coherence.h"
 #include "core/graph.h"
 #include "core/residence.h"
 #include "util/log.h"
@@ -30,7 +31,7 @@ static void await_arrivals(struct command *command, struct use use, unsigned dom
     const struct list *arrivals = &use.root->copies[domain].arrivals;
     for (struct flight *flight = find_flight(arrivals, arrivals, use.start, use.end); flight;
          flight = find_flight(arrivals, &flight->link, use.start, use.end))
-        graph_wait_for(command, flight->command, reason);
+        graph_wait_for(command, flight->command, flight->command->tracking->is_given_up ? WAIT_FOR_ORDER : reason);
 }
 
 void moves_await(struct command *command, struct use use)
@@ -215,17 +216,47 @@ static bool is_written_in(const struct extent *extent, struct use place)
 
 /* A failed move leaves its source as it was. Its destination is not valid, unless a command that waits for the move has
  * claimed the bytes since. Without the memory to split extents, more than that is given up. */
-void moves_finish(struct tracking *move, cl_int status)
+static void give_up(struct tracking *move)
 {
-    list_remove(&move->arrival.link);
-    if (status == CL_COMPLETE)
-        return;
+    move->is_given_up = true;
     struct use to = move->uses[0];
-    struct copy *source = &to.root->copies[move->uses[1].domain];
-    source->cannot_leave |= source->is_leaving;
     extents_split(&to.root->extents, to.start, to.end);
     FOR_EACH_EXTENT (extent, &to.root->extents, to.start, to.end)
         if (!is_written_in(extent, to))
             extent->valid &= ~domain_bit(to.domain);
     extents_join(&to.root->extents, to.start, to.end);
+}
+
+void moves_finish(struct tracking *move, cl_int status)
+{
+    list_remove(&move->arrival.link);
+    if (status == CL_COMPLETE || move->is_given_up)
+        return;
+    struct copy *source = &move->uses[0].root->copies[move->uses[1].domain];
+    source->cannot_leave |= source->is_leaving;
+    give_up(move);
+}
+
+/* Else commands that look for another source would fetch from each other's doomed copies, in turn and for ever. */
+void moves_give_up_after(struct command *failed, cl_int status)
+{
+    struct list doomed;
+    list_init(&doomed);
+    for (;;) {
+        LIST_FOR_EACH (link, &failed->event.dependants) {
+            const struct edge *edge = CONTAINER_OF(link, struct edge, link);
+            struct tracking *move = edge->command->tracking;
+            if (!edge->brings_data || !move->is_move || move->is_given_up)
+                continue;
+            if (!edge->command->failure)
+                coherence_note_missing_data(edge->command, failed, status);
+            give_up(move);
+            list_append(&doomed, &move->doomed_link);
+        }
+        struct list *next = list_pop(&doomed);
+        if (!next)
+            return;
+        failed = CONTAINER_OF(next, struct tracking, doomed_link)->command;
+        status = failed->failure;
+    }
 }

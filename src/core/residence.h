@@ -68,9 +68,10 @@ struct use {
 
 struct tracking {
     struct command *command;
-    struct list starved_link;
+    struct list starved_link, doomed_link;
     struct flight arrival, download;
     bool is_move;       /* then it has two uses: the destination, and the source */
+    bool is_given_up;   /* a move that has failed or will; the extents no longer count on it */
     bool has_room;      /* it counts among the `users` of its copies */
     bool has_committed; /* the extents show its writes */
     size_t count;
@@ -111,3 +112,5 @@ void moves_guard_host_bytes(struct command *command, unsigned domain);
 /* Notes a command that was given to a device, in case that it is a download. */
 void moves_note_download(struct command *command, unsigned domain);
 void moves_finish(struct tracking *move, cl_int status);
+/* Gives up at once on all moves that would pass on what `failed` was to leave. */
+void moves_give_up_after(struct command *failed, cl_int status);

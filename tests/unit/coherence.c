@@ -382,6 +382,21 @@ static void test_a_write_to_the_application_s_memory_waits_for_an_eviction(void 
     object_release(buffer);
 }
 
+/* Each of the two readers could take the other's copy, which will never arrive, for a source. */
+static void test_readers_in_two_domains_give_up_on_a_lost_download(void **state)
+{
+    (void)state;
+    launch(0, buffers[0], buffers[1]);
+    drain();
+    char found[SIZE];
+    enqueue(2, transfer(buffers[0], found, false));
+    enqueue(1, kernel(buffers[2], buffers[0]));
+    domain_lose(&a->domain);
+    drain();
+    assert_int_equal(queue_report_failure(queues[1]), CL_OUT_OF_RESOURCES);
+    assert_int_equal(queue_report_failure(queues[2]), CL_OUT_OF_RESOURCES);
+}
+
 static void test_a_device_s_times_are_kept(void **state)
 {
     (void)state;
@@ -540,6 +555,7 @@ int main(void)
         TEST(test_a_failed_transfer_does_not_keep_a_buffer_on_its_device),
         TEST(test_the_application_has_its_memory_back_after_the_release),
         TEST(test_a_write_to_the_application_s_memory_waits_for_an_eviction),
+        TEST(test_readers_in_two_domains_give_up_on_a_lost_download),
         TEST(test_a_device_s_times_are_kept),
         cmocka_unit_test(test_random_graphs_match_the_model),
         cmocka_unit_test(test_faults_in_random_graphs_never_give_wrong_bytes),
