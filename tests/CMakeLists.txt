@@ -9,12 +9,18 @@ set_target_properties(cuda-mock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURR
 weft_sources(driver_sources driver)
 add_library(offline SHARED ${driver_sources})
 
+function(weft_fuzz_options target)
+    target_compile_definitions(${target} PRIVATE BINARY_PATH="${PROJECT_SOURCE_DIR}/tests/behaviour/binaries/version_1.bin")
+    target_compile_options(${target} PRIVATE -Wno-missing-field-initializers)
+endfunction()
+
 if(WEFT_SANITIZE MATCHES fuzzer)
     add_subdirectory(fuzz)
 else()
     # Never built: it tells clang-tidy how they compile.
     weft_sources(fuzz_sources fuzz)
     add_library(fuzz-sources OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+    weft_fuzz_options(fuzz-sources)
 endif()
 
 find_library(CMOCKA_LIBRARY cmocka)

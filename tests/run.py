@@ -6,6 +6,7 @@ The one argument is `all`, or kinds separated by commas.
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
+RECORDED = BUILD / "recorded-programs"
 CORES = len(os.sched_getaffinity(0))
 GENERATED_KERNELS = 300
 # The behaviour tests that are about whichever device comes first.
@@ -121,6 +123,19 @@ def python(name: str, arguments: str) -> Iterator[Runner]:
     yield Runner(name, [sys.executable, *arguments.split()])
 
 
+def behaviour() -> Iterator[Runner]:
+    shutil.rmtree(RECORDED, ignore_errors=True)
+    RECORDED.mkdir()
+    command: list[str | Path] = [sys.executable, "-m", "pytest", "-q", "-n", str(min(CORES, 8))]
+    yield Runner("pytest", command, settings={"RECORD_PROGRAMS": str(RECORDED)})
+
+
+def ptx() -> Iterator[Runner]:
+    """The kernels that `behaviour` has recorded. Without those it runs the tests itself."""
+    recorded: list[str | Path] = ["--recorded", RECORDED] if RECORDED.is_dir() else []
+    yield Runner("tests/ptx", [sys.executable, "-m", "ptx", "--seeds", "60", *recorded])
+
+
 def on_gpu() -> Iterator[Runner]:
     files = " ".join(f"tests/behaviour/test_{topic}.py" for topic in GPU_TOPICS.split())
     for name, devices, arguments in (
@@ -143,7 +158,8 @@ def through_servers() -> Iterator[Runner]:
 KINDS: dict[str, Callable[[], Iterator[Runner]]] = {
     "unit": lambda: c_programs(("unit",)),
     "api": lambda: c_programs(("api",)),
-    "behaviour": lambda: python("pytest", f"-m pytest -q -n {min(CORES, 8)}"),
+    "behaviour": behaviour,
+    "ptx": ptx,
     "generated": lambda: python("tests/generated", f"-m generated --seeds {GENERATED_KERNELS} --rotate 2"),
     "piglit": lambda: python("piglit's sample", "tests/outside/piglit.py --sample"),
     "gpu": on_gpu,

@@ -18,13 +18,13 @@ static cl_uint numbers[COUNT];
 static size_t share_of_each(const struct devices *all)
 {
     size_t unit = 1;
-    cl_uint i = 0;
-    do {
+    for (cl_uint i = 0; i < all->count; i++) {
         cl_uint bits;
         CHECK(clGetDeviceInfo(all->ids[i], CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof bits, &bits, NULL));
         unit = bits / 32 > unit ? bits / 32 : unit;
-    } while (++i < all->count);
-    return (COUNT / unit + i - 1) / i * unit;
+    }
+    size_t parts = all->count > 1 ? all->count : 1;
+    return (COUNT / unit + parts - 1) / parts * unit;
 }
 
 int main(void)

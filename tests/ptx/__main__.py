@@ -22,6 +22,10 @@ VARIANTS = (
 )
 
 
+def recorded_programs(folder: Path) -> dict[str, tuple[str, str]]:
+    return {path.name: json.loads(path.read_text()) for path in sorted(folder.iterdir())}
+
+
 def behaviour_programs(selection: list[str]) -> dict[str, tuple[str, str]]:
     """Runs the behaviour tests, whose `build` leaves a file for each program that it has built."""
     with tempfile.TemporaryDirectory() as folder:
@@ -29,7 +33,7 @@ def behaviour_programs(selection: list[str]) -> dict[str, tuple[str, str]]:
         subprocess.run(
             command, cwd=ROOT, env=os.environ | {"RECORD_PROGRAMS": folder}, capture_output=True, check=False
         )
-        return {path.name: json.loads(path.read_text()) for path in sorted(Path(folder).iterdir())}
+        return recorded_programs(Path(folder))
 
 
 def in_warps(source: str) -> str:
@@ -55,13 +59,14 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m ptx", description=__doc__)
     parser.add_argument("tests", nargs="*", default=["tests/behaviour"], help="arguments for pytest")
     parser.add_argument("--seeds", type=seed_range, default=range(300), metavar="[FIRST:]END", help="default: 300")
+    parser.add_argument("--recorded", type=Path, help="RECORD_PROGRAMS of an earlier run of the behaviour tests")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
     if not PTXAS:
         print("ptxas is not installed: 1 skipped")
         return 0
 
-    programs = behaviour_programs(options.tests)
+    programs = recorded_programs(options.recorded) if options.recorded else behaviour_programs(options.tests)
     if not programs:
         sys.exit("the behaviour tests built no program")
     for seed in options.seeds:

@@ -37,7 +37,7 @@ static void choose_groups(const struct card *card, struct kernel_launch *geometr
         uint64_t limit = min_u64(i ? room : widest, card_attribute(card, CU_MAX_BLOCK_DIM_X + i));
         geometry->local_size[i] =
             must_divide ? best_divisor(global[i], limit, i ? 1 : PTX_SUB_GROUP_SIZE) : min_u64(global[i], limit);
-        room /= geometry->local_size[i];
+        room /= max_u64(1, geometry->local_size[i]);
     }
 }
 
