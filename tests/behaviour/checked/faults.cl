@@ -35,7 +35,7 @@ KERNEL(array_of_pointers) {
 KERNEL(generic_space) {
     int own[2] = {0};
     const int *p = I < 60 ? (const int *)in : (const int *)own;
-    out[I] = p[I]; // generic_space 60: the private array of line 35
+    out[I] = p[I]; // generic_space 60: the private array of line 36
 }
 KERNEL(vector_load) { out[I] = vload4(0, in + I).w; } // vector_load 61: 16 bytes at offset 244
 KERNEL(vector_store) { vstore3((int3)1, I, out); } // vector_store 21: 12 bytes at offset 252
@@ -68,7 +68,7 @@ KERNEL(local_atomic) { atomic_add(shared - I, 1); } // local_atomic 1: the local
 KERNEL(private_array) {
     int own[8] = {0};
     for (int i = 0; i <= 8; i++)
-        own[i] = in[i]; // private_array 0: write outside the private array of line 68
+        own[i] = in[i]; // private_array 0: write outside the private array of line 69
     out[I] = own[I % 8];
 }
 KERNEL(private_fixed_index) { int own[2] = {1, 2}, k = 2; out[I] = own[k]; } // private_fixed_index 0: read outside
