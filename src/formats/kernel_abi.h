@@ -59,14 +59,15 @@ enum cpu_level { CPU_X86_64, CPU_X86_64_V2, CPU_X86_64_V3, CPU_X86_64_V4, CPU_AA
 #define CPU_LEVEL_NAMES "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"
 
 /* Which version of a kernel to make: the target, and what the launches that use it promise. All zeros but for the
- * level is right for every launch. It has no padding, so its bytes can be compared, hashed and sent. */
+ * level is right for every launch. It has no padding, so its bytes can be compared, hashed and sent. Program
+ * binaries file their code under these bytes, so released fields stay where they are. */
 struct kernel_variant {
     uint32_t level;         /* an `enum cpu_level` */
     uint32_t lanes;         /* work-items per step; 0 leaves it to the compiler */
     uint32_t hot;           /* spend compile time for speed */
     uint32_t second_choice; /* take vectors where the cost model would not, and the other way round */
-    uint32_t explain;       /* describe the result for the user */
-    uint32_t checked;       /* see check_abi.h */
+    uint16_t explain;       /* describe the result for the user */
+    uint16_t checked;       /* see check_abi.h */
     uint32_t small;         /* see KERNEL_SMALL_LIMIT; every pointer argument is a buffer */
     uint32_t whole_rows;    /* keep each vector within one row of the group, which splits no sub-group */
     uint32_t distinct;      /* no memory that an argument may write is reachable through another */

@@ -1,6 +1,7 @@
 """What a program binary holds, read as docs/programs.md describes it, and that released formats still open."""
 
 import io
+import os
 import struct
 from pathlib import Path
 
@@ -8,9 +9,11 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from program_support import from_binary
-from support import build, launch, unset
+from support import build, default_queue, launch, unset
+from test_build import ON_X86, lose_the_compiler
 
 pytestmark = pytest.mark.isolated
+BINARIES = Path(__file__).with_name("binaries")
 
 
 class Reader(io.BytesIO):
@@ -59,11 +62,26 @@ def test_only_arguments_that_are_never_written_count_as_read_only():
         assert written_arguments(helpers + kernel) == set(written), body
 
 
-def test_every_released_format_still_runs():
-    paths = list(Path(__file__).with_name("binaries").glob("*.bin"))
-    assert paths
+def check_released(path):
     line = np.array([(3, 7)], np.dtype([("scale", np.int8), ("offset", np.int64)], align=True))[0]
+    kernel = from_binary(path.read_bytes()).k
+    values = launch(kernel, (4,), (4,), unset(4), line, cl.LocalMemory(16), np.arange(4, dtype=np.int32))
+    assert values.tolist() == [116, 113, 110, 110], path.name
+
+
+def test_every_released_format_still_runs():
+    paths = list(BINARIES.glob("*.bin"))
+    assert paths
     for path in paths:
-        kernel = from_binary(path.read_bytes()).k
-        values = launch(kernel, (4,), (4,), unset(4), line, cl.LocalMemory(16), np.arange(4, dtype=np.int32))
-        assert values.tolist() == [116, 113, 110, 110], path.name
+        check_released(path)
+
+
+@ON_X86
+def test_released_machine_code_runs_without_a_compiler(tmp_path):
+    lose_the_compiler(tmp_path)
+    os.environ["WEFT_DEVICES"] = "cpu"
+    device = default_queue().device
+    assert not device.compiler_available
+    if device.driver_version != "0.1.0":
+        pytest.skip("machine code serves only the version that made it")
+    check_released(BINARIES / "version_1_x86-64.bin")
