@@ -10,16 +10,14 @@
 #include <X11/Xlibint.h>
 #include <dlfcn.h>
 
+// clang-format off
 #define GLX_FUNCTIONS(X) \
-    X(glXGetProcAddressARB) \
-    X(glXQueryContext) \
-    X(glXChooseFBConfig) X(glXMakeContextCurrent) X(glXDestroyContext) X(glXGetCurrentContext) X(XSetErrorHandler) \
-        X(XSync) X(XFree) X(XAddExtension) X(XESetCloseDisplay)
+    X(glXGetProcAddressARB) X(glXQueryContext) X(glXChooseFBConfig) X(glXMakeContextCurrent) X(glXDestroyContext) \
+    X(glXGetCurrentContext) X(XSetErrorHandler) X(XSync) X(XFree) X(XAddExtension) X(XESetCloseDisplay)
 #define EGL_FUNCTIONS(X) \
-    X(eglGetProcAddress) \
-    X(eglQueryContext) \
-    X(eglChooseConfig) X(eglQueryAPI) X(eglBindAPI) X(eglCreateContext) X(eglMakeCurrent) X(eglDestroyContext) \
-        X(eglReleaseThread) X(eglGetCurrentContext)
+    X(eglGetProcAddress) X(eglQueryContext) X(eglChooseConfig) X(eglQueryAPI) X(eglBindAPI) X(eglCreateContext) \
+    X(eglMakeCurrent) X(eglDestroyContext) X(eglReleaseThread) X(eglGetCurrentContext)
+// clang-format on
 
 /* Each half is constant once it is loaded. */
 static struct {
