@@ -94,7 +94,8 @@ print("done")
 
 def test_a_fault_counts_once_over_threads_launches_builds_and_processes():
     script = f"for _ in range(3): launch(build({OVERRUN!r}).k, (4096,), (8,), unset(16))"
-    assert len(findings_of("sh", "-c", '"$@" & "$@"; wait', "sh", *python(script))) == 1
+    # At a miss in its own cache, PyOpenCL adds a random line to the source, which makes it another program.
+    assert len(findings_of("sh", "-c", '"$@" & "$@"; wait', "sh", *python(script), PYOPENCL_NO_CACHE="1")) == 1
 
 
 def test_kernels_of_one_name_in_two_programs_count_apart():
