@@ -1,5 +1,6 @@
 /* Checks a command line against its command's description. */
 #include "cli/commands.h"
+#include "util/settings.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -58,15 +59,8 @@ bool option_real(const struct invocation *invocation, int option, double least, 
 
 static bool is_allowed(const char *choices, const char *text)
 {
-    while (choices) {
-        size_t length = strcspn(choices, "|");
-        if (length == strlen(text) && memcmp(choices, text, length) == 0)
-            return true;
-        if (!choices[length])
-            return false;
-        choices += length + 1;
-    }
-    return true;
+    uint64_t position;
+    return !choices || parse_choice(choices, text, &position);
 }
 
 static void make_grammar(const struct subcommand *command, struct grammar *grammar)

@@ -14,7 +14,7 @@ const struct setting_description setting_descriptions[SETTING_COUNT] = {
 #undef X
 };
 
-static bool parse_choice(const char *choices, const char *text, uint64_t *position)
+bool parse_choice(const char *choices, const char *text, uint64_t *position)
 {
     for (*position = 0;; ++*position) {
         size_t length = strcspn(choices, "|");

@@ -1,6 +1,7 @@
 /* The environment variables that Weft reads. docs/settings.md describes each for users. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* X(name after WEFT_, choices, least number, greatest number, summary). A setting is one of its `choices`, which are
@@ -50,3 +51,6 @@ extern const struct setting_description setting_descriptions[SETTING_COUNT];
 const char *setting_text(enum setting setting);
 /* The number, or the position of the choice, from 0. */
 uint64_t setting_number(enum setting setting, uint64_t if_unset);
+
+/* Finds `text` among `choices`, which are separated by "|". */
+bool parse_choice(const char *choices, const char *text, uint64_t *position);
