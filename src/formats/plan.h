@@ -1,4 +1,4 @@
-/* A plan: the text that says on which device `auto` runs each kernel. docs/auto.md describes it for people. */
+/* A plan: the text that says on which device `auto` runs each kernel. docs/devices.md describes it for people. */
 #pragma once
 
 #include "util/bytes.h"

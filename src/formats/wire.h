@@ -1,4 +1,4 @@
-/* The messages between a remote device and its worker. docs/messages.md says what each one means.
+/* The messages between a remote device and its worker. docs/protocol.md says what each one means.
  *
  * A message is its type, then its fields, each an unsigned LEB128 number, and then data to its end. */
 #pragma once

@@ -1,6 +1,6 @@
 /* How a connection begins. The client names a link in a preamble and the listener gives a verdict, both in the open,
  * since TLS must start in the process that keeps the connection. With the listener itself, TLS is followed by one
- * request and its reply. docs/transport.md has the bytes. */
+ * request and its reply. docs/protocol.md has the bytes. */
 #pragma once
 
 #include "net/connection.h"

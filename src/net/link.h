@@ -1,6 +1,6 @@
 /* A link carries messages and bulk data between two processes: a client and its worker, or two workers. Messages
  * arrive in order and exactly once. A broken connection is replaced out of sight; only the end of the link shows.
- * docs/transport.md has the protocol.
+ * docs/protocol.md has the protocol.
  *
  * Each link has a thread of its own, but a caller that waits (link_help, link_poll) does the socket's work itself,
  * and the link's thread then stands back. All functions may be called from any thread, also from a handler unless they
