@@ -45,6 +45,12 @@ def is_running(process_id):
         return False
 
 
+def suspend(process):
+    """Returns once every thread of this child has stopped."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+
+
 class Server:
     """A daemon on a free port, for a `with` block. `prefix` goes before its command, such as `nsenter ...`."""
 
@@ -80,6 +86,20 @@ class Server:
     def workers(self):
         """The ids of the worker processes that still run."""
         return [worker for worker in map(int, re.findall(r", worker (\d+)", self.log)) if is_running(worker)]
+
+    def connections(self):
+        """Each end of each open IPv4 connection, as (whether it is the server's, bytes in transit, bytes unread)."""
+        port, established = f":{self.port:04X}", "01"
+        rows = (line.split()[1:5] for line in Path("/proc/net/tcp").read_text().splitlines()[1:])
+        return [
+            (here.endswith(port), *(int(count, 16) for count in queues.split(":")))
+            for here, there, state, queues in rows
+            if state == established and (here.endswith(port) or there.endswith(port))
+        ]
+
+    def bytes_on_their_way(self):
+        """What clients have sent and no worker has read."""
+        return sum(unread if is_own else in_transit for is_own, in_transit, unread in self.connections())
 
     def status(self):
         return weft("status", self.address, WEFT_KEY_FILE=self.key).stdout

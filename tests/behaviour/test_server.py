@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 from counting_client import Client
-from servers import WEFT, Relay, Server, is_running, make_key, wait_until, weft
+from servers import WEFT, Relay, Server, is_running, make_key, suspend, wait_until, weft
 
 STORED_KEY = Path(__file__).parent / "keys/version_1"
 LINE = STORED_KEY.read_text().splitlines()[-1]
@@ -267,9 +267,14 @@ def test_a_daemon_that_is_killed_with_its_worker_costs_no_grace_time(server, key
     with Client(server.device, key, WEFT_REMOTE_GRACE_SECONDS=3600) as client:
         assert client.count() == "right"
         (worker,) = server.workers()
-        server.process.send_signal(signal.SIGSTOP)
+        # Unread bytes would turn the close into a reset, which a firewall can send too.
+        suspend(client.process)
+        wait_until(lambda: not server.bytes_on_their_way(), "the worker to read everything")
+        suspend(server.process)
         os.kill(worker, signal.SIGKILL)
         server.stop(signal.SIGKILL)
+        wait_until(lambda: not server.connections(), "the close")
+        client.process.send_signal(signal.SIGCONT)
         assert client.count() == "error"
         assert "the server died" in client.finish()
 
