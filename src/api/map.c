@@ -10,14 +10,6 @@ cl_int check_map_flags(cl_map_flags flags)
     return CL_SUCCESS;
 }
 
-static struct command *command_on_range(cl_command_type type, cl_mem memory, size_t offset, size_t size, unsigned mode)
-{
-    struct command *command = command_create(type, COMMAND_NOTHING, 1, 0);
-    if (command)
-        command_add_access(command, memory, offset, size, mode | ACCESS_ON_HOST);
-    return command;
-}
-
 cl_int enqueue_map(cl_command_queue queue, cl_command_type type, cl_mem memory, bool blocking, cl_map_flags flags,
                    size_t offset, size_t size, struct waits waits, cl_event *event, void **pointer)
 {
@@ -28,12 +20,13 @@ cl_int enqueue_map(cl_command_queue queue, cl_command_type type, cl_mem memory, 
     /* The range of an image may have gaps, which the application will not write. */
     bool replaces = flags == CL_MAP_WRITE_INVALIDATE_REGION && memory->type == CL_MEM_OBJECT_BUFFER;
     unsigned mode = replaces ? ACCESS_WRITE : ACCESS_READ;
-    struct command *command = command_on_range(type, memory, offset, size, mode);
+    struct command *command = command_create(type, COMMAND_NOTHING, 1, 0);
     cl_int code = command ? memory_add_mapping(memory, offset, size, flags, &command->event) : OUT_OF_MEMORY();
     if (code != CL_SUCCESS) {
         object_release(command);
         return code;
     }
+    command_add_access(command, memory, offset, size, mode | ACCESS_ON_HOST);
     code = queue_submit_blocking(queue, command, blocking, waits, event);
     struct mapping undone;
     if (code == CL_SUCCESS)
@@ -63,14 +56,18 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue command_queue, cl_mem memobj, vo
 {
     TRY(check_enqueue(command_queue, WAITS));
     TRY(check_memory(command_queue->context, memobj));
+    /* All that can fail comes first, so that a call that fails leaves the mapping open. */
+    struct command *command = command_create(CL_COMMAND_UNMAP_MEM_OBJECT, COMMAND_NOTHING, 1, 0);
     struct mapping mapping;
-    REQUIRE(memory_remove_mapping(memobj, mapped_ptr, &mapping), CL_INVALID_VALUE, "%p is not a mapping of the object",
-            mapped_ptr);
+    bool has_room = command && command_reserve_edges(command, (size_t)num_events_in_wait_list + 1);
+    if (!has_room || !memory_remove_mapping(memobj, mapped_ptr, &mapping)) {
+        object_release(command);
+        return has_room ? FAIL(CL_INVALID_VALUE, "%p is not a mapping of the object", mapped_ptr) : OUT_OF_MEMORY();
+    }
     /* If the map has failed or may yet fail, the host's bytes may be old, and must not pass for the application's. */
     unsigned mode = mapping.flags == CL_MAP_READ ? 0 : ACCESS_WRITE | (mapping.is_on_host ? 0 : ACCESS_READ);
-    return queue_submit(command_queue,
-                        command_on_range(CL_COMMAND_UNMAP_MEM_OBJECT, memobj, mapping.offset, mapping.size, mode),
-                        WAITS, event);
+    command_add_access(command, memobj, mapping.offset, mapping.size, mode | ACCESS_ON_HOST);
+    return queue_submit(command_queue, command, WAITS, event);
 }
 
 cl_int check_migration_flags(cl_mem_migration_flags flags)

@@ -69,7 +69,7 @@ static cl_int free_unified(cl_context context, void *pointer, bool blocking)
     REQUIRE(find_unified(context, pointer, &allocation) && allocation.storage.data == pointer, CL_INVALID_VALUE,
             "%p is not the start of an allocation", pointer);
     if (blocking)
-        shared_wait_for_users(context, &allocation);
+        TRY(shared_wait_for_users(context, &allocation));
     shared_free(context, pointer);
     return CL_SUCCESS;
 }

@@ -4,6 +4,27 @@
 #include <stdlib.h>
 #include <string.h>
 
+static void free_edges(struct command *command)
+{
+    if (command->edges != command->first_edges)
+        free(command->edges);
+    command->edges = command->first_edges;
+    command->edge_capacity = COUNT_OF(command->first_edges);
+}
+
+bool command_reserve_edges(struct command *command, size_t count)
+{
+    if (count <= command->edge_capacity)
+        return true;
+    struct edge *edges = malloc(count * sizeof *edges);
+    if (!edges)
+        return false;
+    free_edges(command);
+    command->edges = edges;
+    command->edge_capacity = count;
+    return true;
+}
+
 void command_drop_resources(struct command *command)
 {
     for (size_t i = 0; i < command->access_count; i++)
@@ -19,9 +40,7 @@ void command_drop_resources(struct command *command)
             free(edge);
     }
     command->awaited = NULL;
-    if (command->edges != command->first_edges)
-        free(command->edges);
-    command->edges = command->first_edges;
+    free_edges(command);
 }
 
 static void destroy_command(void *object)
@@ -48,6 +67,7 @@ struct command *command_create(cl_command_type type, enum command_kind kind, siz
     event_init(&command->event, NULL, type, destroy_command);
     command->kind = kind;
     command->edges = command->first_edges;
+    command->edge_capacity = COUNT_OF(command->first_edges);
     command->accesses = (struct access *)(command + 1);
     char *end = (char *)(command->accesses + access_capacity);
     command->payload = payload_bytes ? end + -(uintptr_t)end % KERNEL_ALIGNMENT : end;

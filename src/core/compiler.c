@@ -4,18 +4,20 @@
 #include "core/cache.h"
 #include "core/compiler_process.h"
 #include "core/includes.h"
+#include "util/file.h"
 #include "util/log.h"
 
 #include <errno.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/wait.h>
 
-/* Written once. */
-static struct {
-    pthread_once_t once;
-    bool present;
+enum { MAX_BACKLOG = 4 };
+
+struct identity {
+    bool is_known; /* false after a lack of descriptors, or the like */
+    bool is_present;
     struct hash build;
-} compiler = {.once = PTHREAD_ONCE_INIT};
+};
 
 /* Under this key the cache notes which build filled it last, so that it stays usable without a compiler. */
 static struct hash latest_build_key(void)
@@ -23,18 +25,37 @@ static struct hash latest_build_key(void)
     return hash_span(string_span("the latest compiler of " WEFT_VERSION));
 }
 
-static void identify_compiler(void)
+static struct identity look_at_compiler(void)
 {
-    compiler.present = compiler_build_of_file(compiler_path(), &compiler.build);
+    struct identity compiler = {0};
+    errno = ENOENT;
+    compiler.is_present = compiler_build_of_file(compiler_path(), &compiler.build);
+    compiler.is_known = compiler.is_present || file_is_out_of_reach(errno);
     struct bytes latest = {0};
-    if (!compiler.present && cache_load(latest_build_key(), &latest))
+    if (compiler.is_known && !compiler.is_present && cache_load(latest_build_key(), &latest))
         compiler.build = read_hash(&(struct reader){.rest = bytes_span(&latest)});
     bytes_free(&latest);
+    return compiler;
 }
 
-static void note_latest_build(void)
+/* Once known, it stays the same. It takes no lock, which a fork could leave taken. */
+static struct identity identify_compiler(void)
 {
-    struct span own = {(const char *)compiler.build.bytes, sizeof compiler.build.bytes};
+    static struct identity kept;
+    static atomic_bool is_claimed, is_kept;
+    if (is_kept)
+        return kept;
+    struct identity compiler = look_at_compiler();
+    if (compiler.is_known && !atomic_exchange(&is_claimed, true)) {
+        kept = compiler;
+        is_kept = true;
+    }
+    return compiler;
+}
+
+static void note_latest_build(struct hash build)
+{
+    struct span own = {(const char *)build.bytes, sizeof build.bytes};
     struct bytes latest = {0};
     if (!cache_load(latest_build_key(), &latest) || !span_equal(bytes_span(&latest), own))
         cache_store(latest_build_key(), own);
@@ -43,30 +64,35 @@ static void note_latest_build(void)
 
 bool compiler_is_present(void)
 {
-    pthread_once(&compiler.once, identify_compiler);
-    return compiler.present;
+    struct identity compiler = identify_compiler();
+    return compiler.is_present || !compiler.is_known;
 }
 
 bool compiler_accepts(const struct machine_code *code)
 {
-    return strcmp(code->release, WEFT_VERSION) == 0 &&
-           (!compiler_is_present() || hash_equal(code->compiler, compiler.build));
+    struct identity compiler = identify_compiler();
+    return strcmp(code->release, WEFT_VERSION) == 0 && compiler.is_known &&
+           (!compiler.is_present || hash_equal(code->compiler, compiler.build));
+}
+
+bool compiler_has_backlog(void)
+{
+    return compiler_process_background_waiters() >= MAX_BACKLOG;
 }
 
 static struct hash make_key(enum message_type type, struct hash subject, struct hash details)
 {
-    pthread_once(&compiler.once, identify_compiler);
-    const struct hash parts[] = {{{(uint8_t)type}}, compiler.build, subject, details};
+    const struct hash parts[] = {{{(uint8_t)type}}, identify_compiler().build, subject, details};
     return hash_span((struct span){(const char *)parts, sizeof parts});
 }
 
 /* A compiler that was installed while this process ran makes results that do not belong under the old one's keys. */
 static void store(struct hash key, const struct compile_reply *reply, const struct bytes *entry)
 {
-    if (!reply->repeatable || entry->failed || !hash_equal(reply->compiler, compiler.build))
+    if (!reply->repeatable || entry->failed || !hash_equal(reply->compiler, identify_compiler().build))
         return;
     cache_store(key, bytes_span(entry));
-    note_latest_build();
+    note_latest_build(reply->compiler);
 }
 
 /* One request and what comes of it. */
@@ -75,6 +101,7 @@ struct exchange {
     struct bytes request, answer;
     struct bytes includes;      /* see includes.h */
     struct compile_reply reply; /* points into `answer` */
+    int error;                  /* why this side broke off, or 0 */
 };
 
 static void exchange_free(struct exchange *exchange)
@@ -84,28 +111,39 @@ static void exchange_free(struct exchange *exchange)
     bytes_free(&exchange->includes);
 }
 
-static bool send_file(int socket, const char *path, struct bytes *tried)
+static bool send_file(int socket, struct exchange *exchange, struct bytes *log)
 {
     struct bytes file = {0};
-    bool found = includes_read(path, &file, tried);
+    bool found = includes_read(exchange->answer.data, &file, &exchange->includes);
+    int error = errno;
+    if (file.failed)
+        bytes_printf(log, "error: cannot read %s: %m\n", exchange->answer.data);
+    errno = error;
     bool sent = !file.failed && (found ? message_send(socket, MESSAGE_FILE, bytes_span(&file))
                                        : message_send(socket, MESSAGE_NO_FILE, (struct span){0}));
     bytes_free(&file);
     return sent;
 }
 
-/* False if the connection broke. */
-static bool converse(int socket, struct exchange *exchange, enum message_type *last)
+static bool serve_until_answered(int socket, struct exchange *exchange, enum message_type *last, struct bytes *log)
 {
-    exchange->includes.size = 0;
-    if (!message_send(socket, exchange->type, bytes_span(&exchange->request)))
-        return false;
-    while (message_receive(socket, last, &exchange->answer)) {
+    for (errno = 0; message_receive(socket, last, &exchange->answer); errno = 0) {
         if (*last != MESSAGE_OPEN)
             return true;
-        if (!send_file(socket, exchange->answer.data, &exchange->includes))
+        if (!send_file(socket, exchange, log))
             break;
     }
+    return false;
+}
+
+/* False if the connection broke, or this side had to break it off. */
+static bool converse(int socket, struct exchange *exchange, enum message_type *last, struct bytes *log)
+{
+    exchange->includes.size = 0;
+    if (message_send(socket, exchange->type, bytes_span(&exchange->request)) &&
+        serve_until_answered(socket, exchange, last, log))
+        return true;
+    exchange->error = errno == EPIPE || errno == ECONNRESET || errno == EINTR ? 0 : errno;
     return false;
 }
 
@@ -113,8 +151,8 @@ static cl_int ask_process(struct compiler_process *process, struct exchange *exc
 {
     enum message_type last;
     /* One that was idle may have ended in the meantime, which says nothing about this request. */
-    bool answered = process->id && converse(process->socket, exchange, &last);
-    if (!answered) {
+    bool answered = compiler_process_is_connected(process) && converse(process->socket, exchange, &last, log);
+    if (!answered && !exchange->error) {
         if (process->id)
             compiler_process_stop(process);
         log_message(LOG_DEBUG, "starting %s", compiler_path());
@@ -124,14 +162,14 @@ static cl_int ask_process(struct compiler_process *process, struct exchange *exc
             bytes_printf(log, "error: cannot start the compiler, %s: %m\n", compiler_path());
             return error == ENOENT || error == EACCES ? CL_COMPILER_NOT_AVAILABLE : CL_OUT_OF_RESOURCES;
         }
-        answered = converse(process->socket, exchange, &last);
+        answered = converse(process->socket, exchange, &last, log);
     }
     if (answered && last == MESSAGE_REPLY && compile_reply_read(bytes_span(&exchange->answer), &exchange->reply))
         return CL_SUCCESS;
 
     int status = compiler_process_stop(process);
-    if (exchange->answer.failed)
-        return CL_OUT_OF_HOST_MEMORY;
+    if (exchange->answer.failed || exchange->error)
+        return exchange->answer.failed || exchange->error == ENOMEM ? CL_OUT_OF_HOST_MEMORY : CL_OUT_OF_RESOURCES;
     if (answered && last == MESSAGE_FATAL)
         bytes_printf(log, "error: %s\n", exchange->answer.data);
     else if (WIFSIGNALED(status))

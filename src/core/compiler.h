@@ -8,6 +8,8 @@
 bool compiler_is_present(void);
 /* Whether the compiler would make this code as it is. Without a compiler, any build of this release will do. */
 bool compiler_accepts(const struct machine_code *code);
+/* Whether requests for the background are piling up. Each holds a thread and a program, so further ones should wait. */
+bool compiler_has_backlog(void);
 
 /* Puts a program binary into the empty `binary`. The errors are those of clBuildProgram. */
 cl_int compiler_build(const struct build_request *request, struct bytes *binary, struct bytes *log);

@@ -3,8 +3,11 @@
 
 #include "util/process.h"
 
+#include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { FOREGROUND_COUNT = 4, BACKGROUND = FOREGROUND_COUNT, PROCESS_COUNT };
@@ -13,7 +16,18 @@ enum { FOREGROUND_COUNT = 4, BACKGROUND = FOREGROUND_COUNT, PROCESS_COUNT };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t returned = PTHREAD_COND_INITIALIZER;
 static struct compiler_process processes[PROCESS_COUNT];
+static atomic_uint background_waiters;
 static char path[PROGRAM_PATH_BYTES];
+
+bool compiler_process_is_connected(const struct compiler_process *process)
+{
+    struct stat status;
+    if (!process->id)
+        return false;
+    if (fstat(process->socket, &status) != 0)
+        return errno != EBADF;
+    return status.st_dev == process->socket_device && status.st_ino == process->socket_inode;
+}
 
 static void before_fork(void)
 {
@@ -28,10 +42,11 @@ static void after_fork_in_parent(void)
 static void after_fork_in_child(void)
 {
     for (int i = 0; i < PROCESS_COUNT; i++) {
-        if (processes[i].id)
+        if (compiler_process_is_connected(&processes[i]))
             close(processes[i].socket);
         processes[i] = (struct compiler_process){0};
     }
+    background_waiters = 0;
     pthread_cond_init(&returned, NULL);
     pthread_mutex_unlock(&lock);
 }
@@ -50,6 +65,7 @@ const char *compiler_path(void)
 struct compiler_process *compiler_process_take(bool background)
 {
     int first = background ? BACKGROUND : 0, end = background ? PROCESS_COUNT : FOREGROUND_COUNT, i = first;
+    background_waiters += background;
     pthread_mutex_lock(&lock);
     while (processes[i].taken) {
         if (++i == end) {
@@ -59,7 +75,13 @@ struct compiler_process *compiler_process_take(bool background)
     }
     processes[i].taken = true;
     pthread_mutex_unlock(&lock);
+    background_waiters -= background;
     return &processes[i];
+}
+
+unsigned compiler_process_background_waiters(void)
+{
+    return background_waiters;
 }
 
 void compiler_process_return(struct compiler_process *process)
@@ -70,10 +92,32 @@ void compiler_process_return(struct compiler_process *process)
     pthread_mutex_unlock(&lock);
 }
 
+/* Drops the lock. The compiler ends when its socket does, even in the middle of a build. */
+static int stop(struct compiler_process *process, bool is_connected)
+{
+    pid_t id = process->id;
+    process->id = 0;
+    if (is_connected) {
+        shutdown(process->socket, SHUT_RDWR);
+        close(process->socket);
+    }
+    pthread_mutex_unlock(&lock);
+    /* By its process group: the application may have collected it, and a child of its own may have that number now. */
+    return process_wait(-id);
+}
+
 int compiler_process_start(struct compiler_process *process)
 {
+    struct stat status = {0};
     pthread_mutex_lock(&lock);
     int error = process_start(path, &process->id, &process->socket);
+    if (!error && fstat(process->socket, &status) != 0) {
+        error = errno;
+        stop(process, true);
+        return error;
+    }
+    process->socket_device = status.st_dev;
+    process->socket_inode = status.st_ino;
     pthread_mutex_unlock(&lock);
     return error;
 }
@@ -81,13 +125,7 @@ int compiler_process_start(struct compiler_process *process)
 int compiler_process_stop(struct compiler_process *process)
 {
     pthread_mutex_lock(&lock);
-    pid_t id = process->id;
-    process->id = 0;
-    /* The compiler ends when it sees this, even in the middle of a build. */
-    shutdown(process->socket, SHUT_RDWR);
-    close(process->socket);
-    pthread_mutex_unlock(&lock);
-    return process_wait(id);
+    return stop(process, compiler_process_is_connected(process));
 }
 
 void compiler_processes_stop_idle(void)

@@ -113,6 +113,8 @@ static void discover_list(char *rest)
 
 static void discover(void)
 {
+    /* A child starts again if it was forked while another thread was in here. */
+    root_device_count = listed_device_count = 0;
     const char *setting = setting_text(SETTING_DEVICES);
     if (setting || setting_text(SETTING_PLAN)) {
         char *list = strdup(setting ? setting : "auto");

@@ -6,6 +6,7 @@
 #include "core/trace.h"
 #include "util/thread.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -30,8 +31,9 @@ static cl_int parse(struct executable *executable)
 {
     const char *problem = program_binary_read(bytes_span(&executable->original), &executable->parts);
     REQUIRE(!problem, CL_INVALID_BINARY, "cannot use the binary: %s", problem);
-    REQUIRE(program_info_read(executable->parts.info, &executable->info), CL_INVALID_BINARY,
-            "cannot read the kernels of the binary");
+    errno = 0;
+    if (!program_info_read(executable->parts.info, &executable->info))
+        return errno == ENOMEM ? OUT_OF_MEMORY() : FAIL(CL_INVALID_BINARY, "cannot read the kernels of the binary");
     executable->ir_hash = hash_span(executable->parts.ir);
     return CL_SUCCESS;
 }

@@ -210,12 +210,8 @@ static bool add_edges(cl_command_queue queue, struct command *command, struct wa
         command->follows_all = command->precedes_all = true;
     size_t capacity = (size_t)waits.count + !command->follows_all;
     struct list *frontier = command->follows_all ? start_of_frontier(queue, &capacity) : &queue->unfinished;
-    if (capacity > COUNT_OF(command->first_edges)) {
-        struct edge *edges = malloc(capacity * sizeof *edges);
-        if (!edges)
-            return false;
-        command->edges = edges;
-    }
+    if (!command_reserve_edges(command, capacity))
+        return false;
     for (cl_uint i = 0; i < waits.count; i++)
         add_edge(command, waits.events[i], true);
     for (; frontier != &queue->unfinished; frontier = frontier->next)

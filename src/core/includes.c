@@ -4,6 +4,7 @@
 #include "util/file.h"
 #include "util/hash.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@ enum { MAX_FILE_BYTES = 1 << 30 };
 
 static const struct hash absent = {{0}};
 
-static bool read_local_file(const char *path, struct bytes *answer)
+static bool read_plain_file(const char *path, struct bytes *answer)
 {
     /* Opening a pipe or a device could block, or have effects. */
     struct stat status;
@@ -26,6 +27,15 @@ static bool read_local_file(const char *path, struct bytes *answer)
     bool complete = file_read(file, MAX_FILE_BYTES, answer);
     close(file);
     return complete;
+}
+
+/* A file that cannot be read just now is not absent: the search would go on, and might find another of that name. */
+static bool read_local_file(const char *path, struct bytes *answer)
+{
+    errno = 0;
+    bool found = read_plain_file(path, answer);
+    answer->failed |= !found && errno && !file_is_out_of_reach(errno);
+    return found;
 }
 
 static bool (*file_reader)(const char *path, struct bytes *answer) = read_local_file;

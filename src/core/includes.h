@@ -4,7 +4,8 @@
 
 #include "util/bytes.h"
 
-/* Makes the body of a MESSAGE_FILE, or returns false if no plain file can be read there. Adds to `tried` either way. */
+/* Makes the body of a MESSAGE_FILE, or returns false if no plain file is there to read. Adds to `tried` either way.
+ * If `answer->failed`, it is unknown what is there, and the build must fail. */
 bool includes_read(const char *path, struct bytes *answer, struct bytes *tried);
 bool includes_unchanged(struct span tried);
 

@@ -54,6 +54,7 @@ static const struct file *try_path(struct expansion *expansion, struct span fold
     }
     struct bytes tried = {0};
     file->is_found = includes_read(file->path.data, &file->answer, &tried);
+    expansion->out->failed |= file->answer.failed;
     bytes_free(&tried);
     list_append(&expansion->files, &file->link);
     return file->is_found ? file : NULL;

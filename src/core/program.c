@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { KEPT_HANDLES = 256 };
+
 void program_unload(struct program_build *build)
 {
     if (build->loaded)
@@ -14,12 +16,13 @@ void program_unload(struct program_build *build)
     build->loaded = NULL;
 }
 
-/* PyOpenCL releases the program of a failed link twice. Its handle stays in memory, so that the second time is an
- * error and not a crash. */
+/* PyOpenCL releases the program of a failed link twice. Its handle stays in memory for a while, so that the second
+ * time is an error and not a crash. */
 static void keep_handle(cl_program program)
 {
-    static _Atomic(cl_program) newest;
-    program->older_kept = atomic_exchange(&newest, program);
+    static _Atomic(cl_program) kept[KEPT_HANDLES];
+    static atomic_uint count;
+    free(atomic_exchange(&kept[count++ % KEPT_HANDLES], program));
 }
 
 static void destroy(void *object)

@@ -23,7 +23,6 @@ struct _cl_program {
     cl_context context;
     enum program_origin origin;
     struct bytes text;     /* the source or the IL, as it was given */
-    cl_program older_kept; /* once destroyed: see keep_handle */
 
     pthread_mutex_t lock;     /* guards the rest, but for the devices and their count */
     struct bytes specialized; /* the IL in the machine's byte order, with the constants that were set */

@@ -135,30 +135,35 @@ static bool may_use(const struct command *command, const struct shared_allocatio
     return command->kind == COMMAND_KERNEL && command->launch.has_raw_pointers;
 }
 
-/* Retained. */
-static cl_event newest_user(cl_context context, const struct shared_allocation *allocation, uint64_t last_number)
+/* Needs the graph_lock. Appends the retained events of the users, but for those that a later one waits for. */
+static void list_users(cl_command_queue queue, const struct shared_allocation *allocation, struct bytes *users)
 {
-    struct command *user = NULL;
-    pthread_mutex_lock(&context->graph_lock);
-    LIST_FOR_EACH (queue_link, &context->queues) {
-        const struct list *commands = &CONTAINER_OF(queue_link, struct _cl_command_queue, context_link)->unfinished;
-        for (struct list *link = commands->previous; link != commands && !user; link = link->previous) {
-            struct command *command = CONTAINER_OF(link, struct command, queue_link);
-            if (command->number <= last_number && may_use(command, allocation))
-                user = object_retain(command);
-        }
+    for (struct list *link = queue->unfinished.previous; link != &queue->unfinished; link = link->previous) {
+        struct command *command = CONTAINER_OF(link, struct command, queue_link);
+        if (!may_use(command, allocation))
+            continue;
+        cl_event *user = bytes_extend(users, sizeof *user);
+        if (user)
+            *user = object_retain(command);
+        if (!user || command->follows_all)
+            return;
     }
-    pthread_mutex_unlock(&context->graph_lock);
-    return user ? &user->event : NULL;
 }
 
-void shared_wait_for_users(cl_context context, const struct shared_allocation *allocation)
+cl_int shared_wait_for_users(cl_context context, const struct shared_allocation *allocation)
 {
+    struct bytes users = {0};
     pthread_mutex_lock(&context->graph_lock);
-    uint64_t last_number = context->enqueued_count;
+    LIST_FOR_EACH (link, &context->queues)
+        list_users(CONTAINER_OF(link, struct _cl_command_queue, context_link), allocation, &users);
     pthread_mutex_unlock(&context->graph_lock);
-    for (cl_event user; (user = newest_user(context, allocation, last_number));) {
-        event_wait(user);
-        object_release(user);
+
+    cl_event *events = (cl_event *)(void *)users.data;
+    for (size_t i = 0; i < users.size / sizeof *events; i++) {
+        event_wait(events[i]);
+        object_release(events[i]);
     }
+    cl_int code = users.failed ? OUT_OF_MEMORY() : CL_SUCCESS;
+    bytes_free(&users);
+    return code;
 }

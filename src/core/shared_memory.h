@@ -24,4 +24,4 @@ bool shared_is_of_device(cl_context context, const void *pointer);
 bool shared_free(cl_context context, void *pointer);
 void shared_free_all(cl_context context);
 /* Waits for the commands enqueued so far that may use the allocation. */
-void shared_wait_for_users(cl_context context, const struct shared_allocation *allocation);
+cl_int shared_wait_for_users(cl_context context, const struct shared_allocation *allocation);

@@ -2,6 +2,7 @@
 #include "util/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -39,9 +40,24 @@ bool file_write(int file, struct span contents)
     return true;
 }
 
+bool file_is_out_of_reach(int error)
+{
+    return error == ENOENT || error == ENOTDIR || error == EACCES || error == EPERM || error == ELOOP ||
+           error == ENAMETOOLONG || error == EINVAL;
+}
+
+int file_above_standard_streams(int file)
+{
+    if (file < 0 || file > STDERR_FILENO)
+        return file;
+    int copy = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(file);
+    return copy;
+}
+
 int file_in_memory(struct span contents)
 {
-    int file = memfd_create("weft", MFD_CLOEXEC);
+    int file = file_above_standard_streams(memfd_create("weft", MFD_CLOEXEC));
     if (file < 0 || file_write(file, contents))
         return file;
     close(file);

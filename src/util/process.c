@@ -1,6 +1,8 @@
 /* See process.h. */
 #include "util/process.h"
 
+#include "util/file.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -71,25 +73,17 @@ static int spawn(const char *path, int socket, pid_t *id)
     return error;
 }
 
-/* An application that closed a standard stream may still print to it. */
-static int above_standard_streams(int file)
-{
-    if (file > STDERR_FILENO)
-        return file;
-    int copy = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(file);
-    return copy;
-}
-
 int process_start(const char *path, pid_t *id, int *socket)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return errno;
     pid_t started = 0;
-    *socket = above_standard_streams(ends[0]);
-    int error = *socket < 0 ? EMFILE : spawn(path, ends[1], &started);
-    close(ends[1]);
+    *socket = file_above_standard_streams(ends[0]);
+    int other_end = file_above_standard_streams(ends[1]);
+    int error = *socket < 0 || other_end < 0 ? EMFILE : spawn(path, other_end, &started);
+    if (other_end >= 0)
+        close(other_end);
     if (!error)
         *id = started;
     else if (*socket >= 0)
