@@ -46,4 +46,7 @@ if(NOT WEFT_SANITIZE)
     add_subdirectory(src/compiler)
     add_subdirectory(examples)
     add_subdirectory(bench)
+    # What `make install` and the packages take.
+    add_custom_target(shipped)
+    add_dependencies(shipped weft weft-cli weft-compile)
 endif()

@@ -5,6 +5,7 @@
 #   make test             build and test; ONLY=unit,api,... picks kinds of tests (see docs/testing.md)
 #   make install          build, copy to PREFIX (/usr/local) and register with the ICD loader; see docs/install.md
 #   make uninstall
+#   make deb, make wheel  Debian packages and a Python wheel, in build/packages
 #   make lint             formatters, linters and type checks
 #   make bench            kernel speed and overheads, beside the peers that bench/install-peers has installed
 #   make test-generated   thousands of random kernels; SEEDS=FIRST:END picks them
@@ -16,10 +17,13 @@
 #   make test-piglit      piglit's OpenCL tests
 #   make test-apps        CLBlast, hashcat, ffmpeg, OpenCV and darktable; ONLY=hashcat,... picks some
 #   make test-cluster     servers in network namespaces, and weft run under a real Slurm and sshd; needs root
+#   make test-deb         lintian, and the packages in a fresh Debian 12 root; needs root
+#   make test-wheel       the wheel and the git URL, each in a fresh virtual environment
+#   make test-neighbours  Weft in one process with llvmpipe, numba and PoCL
 #   make fuzz             each libFuzzer target for FUZZ_SECONDS; ONLY=frames,... picks some
 #   make clean
 #
-# CMAKE_FLAGS goes to CMake.
+# CMAKE_FLAGS goes to CMake. CC and CXX pick the compilers.
 
 PYTHON := build/venv/bin/python
 ON_WEFT := OCL_ICD_VENDORS="$$PWD/build/icd"
@@ -28,15 +32,18 @@ POCL := bridge:/etc/OpenCL/vendors/pocl.icd
 FUZZ_SECONDS := 900
 
 .PHONY: all run install uninstall test lint bench test-generated test-graphs test-gpu test-remote test-ptx test-aarch64 test-piglit test-apps test-cluster fuzz clean configured python
+.PHONY: shipped deb wheel test-deb test-wheel test-neighbours
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
 all: configured
 	@cmake --build build
 
+shipped: configured
+	@cmake --build build --target shipped
+
 configured:
-	@tools/install-packages build
-	@cmake -B build -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+	@tools/configure $(CMAKE_FLAGS)
 
 python:
 	@tools/install-packages python
@@ -44,11 +51,20 @@ python:
 run: all
 	@$(ON_WEFT) build/examples/vortex_street examples/vortex_street.cl build/vortex_street.png
 
-install: all
+install: shipped
 	@tools/install add
 
 uninstall:
 	@tools/install remove
+
+deb: shipped
+	@tools/install-packages deb
+	@packaging/make-deb
+
+wheel: shipped python
+	@rm -f build/packages/*.whl
+	@$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir build/packages .
+	@ls build/packages/*.whl
 
 test: all python
 	@tools/install-packages test $(if $(findstring piglit,$(ONLY))$(filter all,$(ONLY)),piglit)
@@ -95,6 +111,18 @@ test-apps: all python
 test-cluster: all python
 	@tools/install-packages cluster
 	@$(ON_WEFT) PYTHONPATH=tests/behaviour $(PYTHON) -m pytest -v tests/cluster
+
+test-deb: deb python
+	@tools/install-packages deb-test
+	@$(PYTHON) -m pytest -v tests/packages/test_debian.py
+
+test-wheel: wheel
+	@tools/install-packages test git
+	@$(PYTHON) -m pytest -v tests/packages/test_wheel.py
+
+test-neighbours: shipped python
+	@tools/install-packages test numba
+	@$(PYTHON) -m pytest -v tests/neighbours
 
 fuzz: all
 	@tools/install-packages test

@@ -21,7 +21,11 @@ target_link_libraries(weft-runtime PUBLIC weft-net weft-common Threads::Threads 
 add_library(weft SHARED)
 target_link_libraries(weft PRIVATE weft-runtime)
 # Its threads outlive any dlclose, and its calls of its own entry points must not reach the loader's.
-target_link_options(weft PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic LINKER:--as-needed LINKER:--no-undefined)
+target_link_options(weft PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic LINKER:--as-needed)
+# Clang leaves a sanitizer's functions to the program.
+if(NOT WEFT_SANITIZE)
+    target_link_options(weft PRIVATE LINKER:--no-undefined)
+endif()
 
 add_executable(weft-cuda-probe devices/cuda/probe/main.c devices/cuda/driver.c)
 target_link_libraries(weft-cuda-probe PRIVATE weft-common Threads::Threads ${CMAKE_DL_LIBS})

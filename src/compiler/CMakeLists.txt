@@ -33,9 +33,9 @@ set(own_header ${CMAKE_CURRENT_SOURCE_DIR}/front/prelude.h)
 set_source_files_properties(front/source.c PROPERTIES OBJECT_DEPENDS "${base_header};${own_header}"
                             COMPILE_DEFINITIONS "BASE_HEADER=\"${base_header}\";OWN_HEADER=\"${own_header}\"")
 
-target_link_libraries(weft-compile PRIVATE lldELF lldCommon z zstd)
+target_link_libraries(weft-compile PRIVATE lldELF lldCommon z)
 if(NOT WEFT_STATIC_LLVM)
-    target_link_libraries(weft-compile PRIVATE clang-cpp LLVM)
+    target_link_libraries(weft-compile PRIVATE clang-cpp LLVM zstd)
     return()
 endif()
 
@@ -46,7 +46,10 @@ set(targets X86 AArch64 NVPTX)
 weft_llvm_config(llvm_libraries --link-static --libs ${targets} coverage dtlto frontenddriver frontendhlsl
                  frontendopenmp lto option passes)
 list(FILTER llvm_libraries EXCLUDE REGEX Polly)
-target_link_libraries(weft-compile PRIVATE ${clang_libraries} ${llvm_libraries})
+# What remains, glibc and zlib, is on every machine.
+find_library(WEFT_ZSTD NAMES libzstd.a zstd REQUIRED)
+target_link_libraries(weft-compile PRIVATE ${clang_libraries} ${llvm_libraries} ${WEFT_ZSTD})
+set_target_properties(weft-compile PROPERTIES SKIP_BUILD_RPATH ON)
 # Without relocations and shared libraries, the process has nothing to do before `main` but LLVM's constructors.
 target_link_options(weft-compile PRIVATE -no-pie -static-libstdc++ -static-libgcc LINKER:--gc-sections,--strip-debug)
 
