@@ -128,7 +128,8 @@ struct command {
 struct command *command_create(cl_command_type type, enum command_kind kind, size_t access_capacity,
                                size_t payload_bytes);
 struct access *command_add_access(struct command *command, cl_mem memory, size_t offset, size_t size, unsigned mode);
-/* Before it is enqueued. One more than its wait list has is enough, unless it waits for all of an out-of-order queue. */
+/* Before it is enqueued. One more than its wait list has is enough, unless it waits for all of an out-of-order queue.
+ */
 bool command_reserve_edges(struct command *command, size_t count);
 struct command *command_marker(cl_command_type type);
 struct command *command_copy(cl_command_type type, struct place to, struct place from, struct box box);

@@ -22,7 +22,7 @@ struct _cl_program {
     struct object object;
     cl_context context;
     enum program_origin origin;
-    struct bytes text;     /* the source or the IL, as it was given */
+    struct bytes text; /* the source or the IL, as it was given */
 
     pthread_mutex_t lock;     /* guards the rest, but for the devices and their count */
     struct bytes specialized; /* the IL in the machine's byte order, with the constants that were set */

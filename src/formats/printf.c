@@ -187,8 +187,10 @@ bool printf_buffer_format(const void *buffer, size_t size, struct bytes *text)
     reader.rest.size = min_u64(header->claimed, header->end);
 
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
+    if (!plain) {
+        text->failed = true;
         return false;
+    }
     locale_t previous = uselocale(plain);
     while (reader.rest.size && !reader.failed && !text->failed)
         format_record(&reader, text);
@@ -197,7 +199,7 @@ bool printf_buffer_format(const void *buffer, size_t size, struct bytes *text)
     return !reader.failed;
 }
 
-void printf_buffer_print(const void *buffer, size_t size)
+bool printf_buffer_print(const void *buffer, size_t size)
 {
     struct bytes text = {0};
     printf_buffer_format(buffer, size, &text);
@@ -206,5 +208,7 @@ void printf_buffer_print(const void *buffer, size_t size)
         (void)fwrite(text.data, 1, text.size, stdout);
         (void)fflush(stdout);
     }
+    bool is_whole = !text.failed;
     bytes_free(&text);
+    return is_whole;
 }

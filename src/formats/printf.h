@@ -14,5 +14,5 @@ void printf_buffer_init(void *buffer, size_t size);
  * damage is kept. */
 bool printf_buffer_format(const void *buffer, size_t size, struct bytes *text);
 
-/* Formats the records and writes them to standard output, in one piece. */
-void printf_buffer_print(const void *buffer, size_t size);
+/* Formats the records and writes them to standard output, in one piece. False if memory ran out. */
+bool printf_buffer_print(const void *buffer, size_t size);

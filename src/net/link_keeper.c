@@ -5,6 +5,7 @@
 #include "net/handshake.h"
 #include "net/link_state.h"
 #include "util/arithmetic.h"
+#include "util/file.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -197,7 +198,7 @@ static void *keep(void *argument)
 bool keeper_start(struct link *link)
 {
     struct keeper *keeper = &link->keeper;
-    *keeper = (struct keeper){.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    *keeper = (struct keeper){.bell = file_above_standard_streams(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))};
     if (keeper->bell >= 0 && !thread_start("weft-link", keep, link)) {
         close(keeper->bell);
         keeper->bell = -1;

@@ -2,6 +2,7 @@
 #include "net/socket.h"
 
 #include "util/arithmetic.h"
+#include "util/file.h"
 #include "util/thread.h"
 
 #include <errno.h>
@@ -105,7 +106,7 @@ static int milliseconds_until(uint64_t deadline)
 
 static int start_connecting(const struct addrinfo *candidate, int *error)
 {
-    int file = socket(candidate->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int file = file_above_standard_streams(socket(candidate->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     if (file >= 0 && (connect(file, candidate->ai_addr, candidate->ai_addrlen) == 0 || errno == EINPROGRESS))
         return file;
     /* That one family is missing says less than what another address answered. */

@@ -38,8 +38,8 @@ struct work_kind {
     cl_int (*begin)(struct command *command, bool *brief);
     /* Does `count` units from `first` on. Several threads call it at once. False if resources ran out. */
     bool (*run)(struct command *command, uint64_t first, uint64_t count);
-    /* Optional. `nanoseconds` is the time that all threads together spent on it. */
-    void (*end)(struct command *command, uint64_t nanoseconds);
+    /* Optional. `nanoseconds` is the time that all threads together spent on it. False if resources ran out. */
+    bool (*end)(struct command *command, uint64_t nanoseconds);
 };
 
 extern const struct work_kind launch_work, transfer_work;

@@ -132,7 +132,7 @@ static cl_int end_work(struct command *command, bool succeeded, uint64_t nanosec
 {
     const struct work_kind *kind = cpu_work_of(command)->kind;
     if (kind->end)
-        kind->end(command, nanoseconds);
+        succeeded &= kind->end(command, nanoseconds);
     REQUIRE(succeeded, CL_OUT_OF_RESOURCES,
             "no thread to run the command, or no memory for a work-group or for printf");
     return CL_COMPLETE;

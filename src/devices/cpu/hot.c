@@ -1,6 +1,7 @@
 /* Hot versions. Once a kernel has run for about as long as compiling it takes, it is compiled again in the background,
  * harder and for what its launches have in common. All versions give the same bits, so a launch may change over at any
  * work-group. */
+#include "core/compiler.h"
 #include "devices/cpu/program.h"
 #include "formats/kernel_image.h"
 #include "util/thread.h"
@@ -152,7 +153,7 @@ static void *compile_hot_version(void *argument)
 static void compile_in_background(struct request wanted)
 {
     struct cpu_kernel *kernel = wanted.kernel;
-    if (atomic_exchange(&kernel->is_compiling, true))
+    if (compiler_has_backlog() || atomic_exchange(&kernel->is_compiling, true))
         return;
     kernel->hot_requests++;
     kernel->program->references++;

@@ -208,15 +208,16 @@ static void learn_duration(const struct command *command, uint64_t nanoseconds)
     }
 }
 
-static void end(struct command *command, uint64_t nanoseconds)
+static bool end(struct command *command, uint64_t nanoseconds)
 {
     const struct kernel_launch *geometry = &command->launch.geometry;
     learn_duration(command, nanoseconds);
     cpu_note_duration(command, cpu_work_of(command)->version, nanoseconds);
-    if (geometry->printf_buffer) {
-        printf_buffer_print(geometry->printf_buffer, PRINTF_BUFFER_BYTES);
-        free(geometry->printf_buffer);
-    }
+    if (!geometry->printf_buffer)
+        return true;
+    bool is_printed = printf_buffer_print(geometry->printf_buffer, PRINTF_BUFFER_BYTES);
+    free(geometry->printf_buffer);
+    return is_printed;
 }
 
 const struct work_kind launch_work = {begin, run, end};

@@ -1,5 +1,6 @@
 /* Hot versions. Once a kernel has kept the card busy for a while, it is compiled again in the background for what its
  * launches have in common. */
+#include "core/compiler.h"
 #include "devices/cuda/program.h"
 #include "util/thread.h"
 
@@ -175,7 +176,7 @@ void cuda_add_heat(const struct command *command, uint64_t nanoseconds)
     kernel->launches++;
     /* Each further version has to be earned twice over. */
     if (!kernel->is_compiling && kernel->launches >= WARM_UP_LAUNCHES && kernel->hot_requests < MOST_HOT_VERSIONS &&
-        kernel->heat >= (uint64_t)WARM_UP_NANOSECONDS << kernel->hot_requests)
+        kernel->heat >= (uint64_t)WARM_UP_NANOSECONDS << kernel->hot_requests && !compiler_has_backlog())
         request_hot_version(command);
     pthread_mutex_unlock(&kernel->lock);
 }

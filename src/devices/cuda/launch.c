@@ -108,11 +108,11 @@ cu_result lane_issue_launch(struct lane *lane, struct command *command)
 
 void lane_end_launch(struct lane *lane, struct command *command, uint64_t nanoseconds)
 {
-    const struct work *work = work_of(command);
+    struct work *work = work_of(command);
     if (!work->has_launched)
         return;
-    if (work->version->kernel->info->uses_printf)
-        printf_buffer_print(lane->printf_buffer, PRINTF_BUFFER_BYTES);
+    if (work->version->kernel->info->uses_printf && !printf_buffer_print(lane->printf_buffer, PRINTF_BUFFER_BYTES))
+        work->status = OUT_OF_MEMORY();
     if (work->status == CL_COMPLETE && work->is_trial)
         end_trial(work, &command->launch.geometry, nanoseconds);
     else if (work->status == CL_COMPLETE && !work->hot)

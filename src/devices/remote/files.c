@@ -195,6 +195,7 @@ static bool read_allowed_file(struct file_rights *rights, const char *path, stru
     bool is_found = (named || is_source_nearby(rights, path)) && includes_read(path, file, &tried) && !file->failed &&
                     file->size <= WIRE_MAX_DATA_BYTES;
     bytes_free(&tried);
+    rights->names.failed |= file->failed;
     if (!is_found)
         return false;
     const char *slash = strrchr(path, '/');

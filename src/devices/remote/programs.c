@@ -84,6 +84,9 @@ static cl_int build(cl_device_id device, const struct driver_order *order, void 
     cl_int code = file_rights_init(&rights, order) && !data.failed
                       ? order_build(device->state, &data, input_count, &rights, program, report)
                       : OUT_OF_MEMORY();
+    /* The server was told of no file where there may be one, and may have taken another of that name. */
+    if (rights.names.failed || rights.folders.failed)
+        code = FAIL(CL_OUT_OF_RESOURCES, "an included file cannot be read");
     file_rights_free(&rights);
     bytes_free(&data);
     return code;
