@@ -11,6 +11,7 @@ import functools
 import itertools
 import multiprocessing
 import os
+import tempfile
 from collections.abc import Collection
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
@@ -47,9 +48,9 @@ def case_of(without: frozenset[str], seed: int) -> Case:
     return Case.of(*generate(seed, without))
 
 
-def run_batch(cases: dict[int, Case], configuration: str, seeds: list[int]) -> dict[int, Failure]:
+def run_batch(cases: dict[int, Case], cache: str, configuration: str, seeds: list[int]) -> dict[int, Failure]:
     failures = {}
-    with Worker(settings_of(configuration)) as worker:
+    with Worker(settings_of(configuration) | {"WEFT_CACHE_DIR": cache}) as worker:
         for seed in seeds:
             if failure := worker.run(cases[seed]):
                 failures[seed] = failure
@@ -68,7 +69,9 @@ def run_all(seeds: range, configurations: list[str], each: int, without: frozens
             shares = collections.defaultdict(list)
             for seed, turn in itertools.product(some, range(each)):
                 shares[configurations[(seed + turn * len(configurations) // each) % len(configurations)]].append(seed)
-            results = runners.map(functools.partial(run_batch, cases), shares, shares.values())
+            # With one cache, what several configurations have in common is compiled once.
+            with tempfile.TemporaryDirectory(prefix="generated-", ignore_cleanup_errors=True) as cache:
+                results = list(runners.map(functools.partial(run_batch, cases, cache), shares, shares.values()))
             for configuration, failures in zip(shares, results, strict=True):
                 for seed, failure in failures.items():
                     failed[seed].append(f"{configuration} ({failure.kind})")

@@ -73,7 +73,7 @@ def compare(name: str, got: NDArray[Any], expected: NDArray[Any]) -> Failure | N
 def serve(pipe: Connection, settings: dict[str, str], folder: str) -> None:
     os.dup2(os.open(Path(folder, "log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    os.environ.update(settings, WEFT_CACHE_DIR=folder, XDG_CACHE_HOME=folder, PYOPENCL_NO_CACHE="1")
+    os.environ.update({"WEFT_CACHE_DIR": folder} | settings, XDG_CACHE_HOME=folder, PYOPENCL_NO_CACHE="1")
     warnings.simplefilter("ignore")
     import pyopencl as cl  # only now, as the runtime reads its settings once
 
