@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_HOT_VERSIONS = 12, LEAST_WARM_UP_NANOSECONDS = 2000000, TRIALS = 4 };
+enum { MOST_HOT_VERSIONS = 12, LEAST_WARM_UP_NANOSECONDS = 2000000, TRIALS = 4, LONG_LAUNCH_NANOSECONDS = 5000000 };
 
 static bool writable_memory_is_distinct(const struct command *command)
 {
@@ -97,13 +97,27 @@ static struct kernel_variant hot_variant(struct command *command)
     return variant;
 }
 
+static uint64_t work_items_of(const struct command *command)
+{
+    const uint64_t *global = command->launch.geometry.global_size;
+    return global[0] * global[1] * global[2];
+}
+
+/* Three times as slow in one long launch, half as slow again in two, or slower in three. */
+static bool is_beaten(const struct kernel_version *version, const struct kernel_version *other, uint64_t work_items)
+{
+    return other->trials && version->best_pace * work_items / 1000 > LONG_LAUNCH_NANOSECONDS &&
+           version->best_pace * version->trials > 3 * other->best_pace && version->best_pace > other->best_pace;
+}
+
 /* Rivals take turns for some launches. Then the first choice stays unless the second was clearly faster. */
-static struct kernel_version *better_of_rivals(struct kernel_version *version)
+static struct kernel_version *better_of_rivals(struct kernel_version *version, uint64_t work_items)
 {
     struct kernel_version *rival = version->rival;
     if (!rival)
         return version;
-    if (version->trials < TRIALS || rival->trials < TRIALS)
+    if ((version->trials < TRIALS || rival->trials < TRIALS) && !is_beaten(rival, version, work_items) &&
+        !is_beaten(version, rival, work_items))
         return rival->trials < version->trials ? rival : version;
     return rival->best_pace < version->best_pace - version->best_pace / 8 ? rival : version;
 }
@@ -122,7 +136,7 @@ struct kernel_version *cpu_best_version(struct command *command)
     if (kernel->program->hot_policy == HOT_NOW && cpu_get_version(kernel, &variant, &hot) != CL_SUCCESS)
         return NULL;
     hot = cpu_find_version(kernel, &variant);
-    hot = hot ? better_of_rivals(hot) : NULL;
+    hot = hot ? better_of_rivals(hot, work_items_of(command)) : NULL;
     return hot && kernel_arena_size(hot->code, &command->launch.geometry) <= kernel->program->arena_limit ? hot : first;
 }
 
@@ -190,8 +204,7 @@ void cpu_note_duration(struct command *command, struct kernel_version *version, 
     if (!version->variant.hot) {
         cpu_add_heat(command, nanoseconds);
     } else if ((version->rival || version->variant.second_choice) && version->trials < TRIALS) {
-        const uint64_t *global = command->launch.geometry.global_size;
-        uint64_t pace = 1 + 1000 * nanoseconds / (global[0] * global[1] * global[2]);
+        uint64_t pace = 1 + 1000 * nanoseconds / work_items_of(command);
         version->best_pace = version->trials++ ? min_u64(version->best_pace, pace) : pace;
     } else if (version->code->has_second_choice && !version->rival && !version->variant.second_choice &&
                may_compile_again(version->kernel) &&
