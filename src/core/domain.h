@@ -42,9 +42,10 @@ struct domain_functions {
     /* Allocates `memory->size` bytes, or an image object, for a root object; their contents do not matter. Kernels may
      * read and write them, and the core transfers them, whatever `memory->flags` say. The result is not NULL: an
      * address on the device, or with `create_view` any handle. At CL_MEM_OBJECT_ALLOCATION_FAILURE the core moves idle
-     * objects to the host and tries again. A device that learns of a failure only later fails the commands that use
-     * the allocation. If `memory->is_shared`, `memory->host` is from `allocate_shared`, and the allocation must be
-     * those very bytes; a transfer may then have one address at both ends. */
+     * objects to the host and tries again; only to avoid that error may it wait for commands that are running. A device
+     * that learns of a failure only later fails the commands that use the allocation. If `memory->is_shared`,
+     * `memory->host` is from `allocate_shared`, and the allocation must be those very bytes; a transfer may then have
+     * one address at both ends. */
     cl_int (*allocate)(cl_device_id device, cl_mem memory, void **allocation);
     /* No unfinished command uses it, and its views are gone. `memory` lasts only for the call. */
     void (*free)(cl_device_id device, cl_mem memory, void *allocation);
@@ -60,7 +61,8 @@ struct domain_functions {
     bool (*copies_from)(cl_device_id device, cl_device_id peer);
 
     /* Optional. Prepares the host's copy of a CL_MEM_ALLOC_HOST_PTR object for fast transfers, at its first transfer
-     * on the device. If it returns true, `unpin` is called before those bytes are freed. */
+     * on the device. If it returns true, `unpin` is called before those bytes are freed, with no lock
+     * held, and may block. */
     bool (*pin)(cl_device_id device, void *host, size_t size);
     void (*unpin)(cl_device_id device, void *host);
 

@@ -111,10 +111,11 @@ void coherence_forget(cl_mem memory)
             free_view(share, copy);
         else if (copy->handle)
             free_allocation(coherence, i, copy);
-        if (copy->is_pinned)
-            share->domain->functions->unpin(share->device, memory->host);
     }
     pthread_mutex_unlock(&memory->context->graph_lock);
+    for (unsigned i = 1; residence && i < coherence->count; i++)
+        if (residence->copies[i].is_pinned)
+            coherence->shares[i].domain->functions->unpin(coherence->shares[i].device, memory->host);
     if (residence)
         free(residence->extents.items);
     free(residence);

@@ -1,5 +1,6 @@
 """The CUDA device: on the mock driver of tests/cuda, or on a real card where WEFT_DEVICES names one."""
 
+import contextlib
 import ctypes
 import itertools
 import os
@@ -302,6 +303,61 @@ def test_svm_is_ordered_with_transfers_from_and_to_it():
         assert_array_equal(mapped, values)
 
 
+def test_svm_is_shared_by_two_cards_and_the_cpu():
+    queues = open_queues("cpu,cuda:0,cuda:0")
+    context, expected = queues[0].context, np.full(1000, 5, U32)
+    kernel, shared = step_kernel(queues[0]), cl.SVM(cl.csvm_empty(context, 1000, U32))
+    wrapper, plain = cl.Buffer(context, FLAGS.USE_HOST_PTR, hostbuf=shared.mem), cl.Buffer(context, 0, 4000)
+    events = [cl.enqueue_svm_memfill(queues[1], shared, U32(5))]
+    for route in itertools.product(queues, repeat=3):
+        for queue, ends in zip(route, [(plain, shared), (wrapper, plain), (shared, shared)], strict=True):
+            events = [kernel(queue, expected.shape, None, *ends, U32(1), wait_for=events)]
+            expected = 3 * expected + 1
+    cl.wait_for_events(events)
+    for queue in queues:
+        with shared.map_ro(queue) as mapped:
+            assert_array_equal(mapped, expected)
+        assert_array_equal(from_device(wrapper, U32, queue), expected)
+
+
+def record_steps(queue, kernel, first, second):
+    """A command buffer that does `first = advance(first)` by way of `second`. Returns what enqueues and awaits it."""
+    loader, pointer = ctypes.CDLL("libOpenCL.so.1"), ctypes.c_void_p
+    loader.clGetExtensionFunctionAddressForPlatform.restype = pointer
+
+    def call(name, *arguments, result=ctypes.c_int):
+        address = loader.clGetExtensionFunctionAddressForPlatform(pointer(queue.device.platform.int_ptr), name.encode())
+        return ctypes.CFUNCTYPE(result, *[pointer] * len(arguments))(address)(*arguments)
+
+    commands = call("clCreateCommandBufferKHR", 1, ctypes.byref(pointer(queue.int_ptr)), 0, 0, result=pointer)
+    kernel.set_args(second, first, U32(1))
+    size, unordered = ctypes.byref(ctypes.c_size_t(first.size // 4)), (0, 0, 0, 0)
+    assert call("clCommandNDRangeKernelKHR", commands, 0, 0, kernel.int_ptr, 1, 0, size, 0, *unordered) == 0
+    ends = second.int_ptr, first.int_ptr, 0, 0, first.size
+    assert call("clCommandCopyBufferKHR", commands, 0, 0, *ends, *unordered) == 0
+    assert call("clFinalizeCommandBufferKHR", commands) == 0
+
+    def run():
+        assert call("clEnqueueCommandBufferKHR", 0, 0, commands, 0, 0, 0) == 0
+        queue.finish()
+
+    return run
+
+
+def test_a_command_buffer_fetches_its_inputs_at_every_run():
+    queues = open_queues("cuda:0,cuda:0,cpu", WEFT_DEVICE_MIB="1")
+    expected, kernel = np.arange(100_000, dtype=U32), step_kernel(queues[0])
+    first, second = (to_device(expected, queues[0]) for _ in range(2))
+    runs = [record_steps(queue, kernel, first, second) for queue in queues]
+    for earlier, later in itertools.product(runs, repeat=2):
+        earlier()
+        on_card(queues[0], 900_000)  # which drives both buffers out, so that they get new addresses
+        later()
+        expected = 3 * (3 * expected + 1) + 1
+    for queue in queues:
+        assert_array_equal(from_device(first, U32, queue), expected)
+
+
 @mock_only
 def test_a_full_card_gives_up_spare_blocks_and_idle_buffers():
     [queue] = open_queues(MOCK_CUDA_MIB="16")
@@ -311,6 +367,92 @@ def test_a_full_card_gives_up_spare_blocks_and_idle_buffers():
         cl.enqueue_fill_buffer(queue, buffer, U32(value), 0, buffer.size)
         kept += [(value, buffer)] * (value % 2)
     assert all((from_device(buffer, U32, queue) == value).all() for value, buffer in kept)
+
+
+def mock_variable(name, kind=ctypes.c_bool):
+    return kind.in_dll(ctypes.CDLL(str(MOCK)), f"mock_{name}")
+
+
+def on_card(queue, size):
+    buffer = cl.Buffer(queue.context, FLAGS.READ_WRITE, size)
+    cl.enqueue_fill_buffer(queue, buffer, U32(7), 0, size).wait()
+    return buffer
+
+
+@contextlib.contextmanager
+def running_kernel(queue):
+    """One that lasts as long as the block, and meanwhile keeps the watcher from giving memory back."""
+    kernel, buffer = step_kernel(queue), on_card(queue, 64)
+    mock_variable("is_held").value = True
+    event = kernel(queue, (16,), None, buffer, buffer, U32(1))
+    yield
+    mock_variable("is_held").value = False
+    event.wait()
+
+
+def await_thread_that_frees():
+    while not mock_variable("waiting_threads", ctypes.c_int).value:
+        time.sleep(0.001)
+
+
+@mock_only
+def test_an_enqueue_does_not_wait_for_spare_blocks_to_be_freed():
+    [queue] = open_queues(MOCK_CUDA_MIB="64")
+    large, fresh = on_card(queue, 16 << 20), cl.Buffer(queue.context, FLAGS.READ_WRITE, 4096)
+    with running_kernel(queue):
+        large.release()
+        cl.enqueue_fill_buffer(queue, fresh, U32(3), 0, fresh.size)
+        await_thread_that_frees()
+    assert_array_equal(from_device(fresh, U32, queue), 3)
+
+
+@mock_only
+def test_an_enqueue_does_not_wait_for_another_thread_to_unpin():
+    [queue] = open_queues()
+    holder = cl.Buffer(queue.context, FLAGS.ALLOC_HOST_PTR, 4 << 20)
+    cl.enqueue_map_buffer(queue, holder, cl.map_flags.WRITE, 0, (1,), U32)[0].base.release(queue).wait()
+    loader, handle = ctypes.CDLL("libOpenCL.so.1"), ctypes.c_void_p(holder.int_ptr)
+    assert loader.clRetainMemObject(handle) == 0
+    holder.release()
+    releaser = threading.Thread(target=loader.clReleaseMemObject, args=[handle])  # PyOpenCL's would hold the GIL
+    with running_kernel(queue):
+        releaser.start()
+        await_thread_that_frees()
+        marker = cl.enqueue_marker(queue)
+    releaser.join()
+    assert marker.wait() is None and marker.command_execution_status == COMPLETE
+
+
+@mock_only
+def test_spare_blocks_make_way_for_code_and_private_memory():
+    [queue] = open_queues(MOCK_CUDA_MIB="256")
+    kernel, data = step_kernel(queue), on_card(queue, 64)
+    kept = [on_card(queue, size << 20) for size in (128, 64, 32, 16, 8, 4, 2)]
+    for _ in "module", "launch":
+        on_card(queue, 3 << 19).release()
+        kernel(queue, (16,), None, data, data, U32(1)).wait()
+    assert_array_equal(from_device(data, U32, queue), 3 * (3 * 7 + 1) + 1)
+    assert from_device(kept[-1], U32, queue).all()
+
+
+@mock_only
+def test_all_svm_together_fits_the_card():
+    [queue] = open_queues(MOCK_CUDA_MIB="16")
+    kept = [cl.csvm_empty(queue.context, 6 << 20, np.uint8) for _ in range(2)]
+    with pytest.raises(cl.Error):
+        cl.csvm_empty(queue.context, 6 << 20, np.uint8)
+    kept.pop()
+    assert cl.csvm_empty(queue.context, 6 << 20, np.uint8).size == 6 << 20
+
+
+@mock_only
+def test_the_application_may_capture_a_cuda_graph_meanwhile():
+    [queue] = open_queues()
+    mock_variable("is_capturing").value = True
+    check_step(queue)
+    assert from_device(on_card(queue, 3 << 20), U32, queue).all()
+    mode = ctypes.c_int(0)
+    assert ctypes.CDLL(str(MOCK)).cuThreadExchangeStreamCaptureMode(ctypes.byref(mode)) == 0 and mode.value == 0
 
 
 def test_a_fault_fails_what_depends_on_it_and_spares_the_cpu():

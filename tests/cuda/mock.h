@@ -6,18 +6,26 @@
  *
  *   CUDA_VISIBLE_DEVICES   it has as many cards as this has digits; two if unset
  *   MOCK_CUDA_MIB          the memory of all cards together
- *   MOCK_CUDA_FAIL         FUNCTION:N makes that function fail from its Nth call on */
+ *   MOCK_CUDA_FAIL         FUNCTION:N makes that function fail from its Nth call on
+ *
+ * Kernels and modules need a MiB of the cards' memory to be free. Freeing and unpinning wait for every stream. */
 #pragma once
 
 #include "devices/cuda/driver.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #define X(name, suffix, parameters) __attribute__((visibility("default"))) cu_result name##suffix parameters;
 CUDA_FUNCTIONS(X)
 #undef X
 
-enum { MOCK_ILLEGAL_ADDRESS = 700, MOCK_INJECTED = 999 };
+enum { MOCK_ILLEGAL_ADDRESS = 700, MOCK_CAPTURE_UNSUPPORTED = 900, MOCK_INJECTED = 999 };
+
+/* Tests set these: no stream advances; the application is capturing a graph, in the global mode. */
+__attribute__((visibility("default"))) extern atomic_bool mock_is_held, mock_is_capturing;
+/* How many threads wait for the streams in order to free or to unpin. */
+__attribute__((visibility("default"))) extern atomic_int mock_waiting_threads;
 
 /* Everything is under one lock, which these take for the rest of a function of the API. */
 #define BEGIN_CALL_WITH(needs_context) \
@@ -31,3 +39,8 @@ void mock_require(bool condition, const char *what);
 /* Where the card finds `size` bytes. After a bad address it is NULL, and every call fails. */
 char *mock_reach(cu_address address, size_t size);
 cu_result mock_fault(void);
+cu_result mock_check_room_for_code(void);
+/* Lets other threads in for a moment. */
+void mock_pause(void);
+/* Returns once all that is queued has run, or after a fault. */
+cu_result mock_drain_streams(void);

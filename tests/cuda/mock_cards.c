@@ -7,25 +7,29 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CARD_TAG ((cu_address)1 << 60)
 
-enum { MAX_CONTEXT_DEPTH = 8, ALIGNMENT = 512, DEFAULT_MIB = 1024, POISON = 0xa5 };
+enum { MAX_CONTEXT_DEPTH = 8, ALIGNMENT = 512, DEFAULT_MIB = 1024, POISON = 0xa5, CODE_BYTES = 1 << 20 };
 
 struct allocation {
     struct list link;
     cu_address address;
     size_t size;
+    size_t *total; /* which it counts towards, or NULL */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list allocations = {&allocations, &allocations};
-static size_t allocated_bytes;
+static size_t allocated_bytes, managed_bytes;
 static cu_result fault;
 static bool is_initialised;
 
 static _Thread_local cu_context contexts[MAX_CONTEXT_DEPTH];
-static _Thread_local int context_depth;
+static _Thread_local int context_depth, capture_mode;
+
+atomic_bool mock_is_capturing;
 
 void mock_require(bool condition, const char *what)
 {
@@ -50,6 +54,8 @@ cu_result mock_begin_call(const char *function, bool needs_context)
     mock_require(!needs_context || (is_initialised && context_depth), "no context is current");
     if (is_told_to_fail(function))
         return MOCK_INJECTED;
+    if (needs_context && mock_is_capturing && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED)
+        return MOCK_CAPTURE_UNSUPPORTED;
     return needs_context ? fault : CU_SUCCESS;
 }
 
@@ -57,6 +63,13 @@ void mock_end_call(const cu_result *result)
 {
     (void)result;
     pthread_mutex_unlock(&lock);
+}
+
+void mock_pause(void)
+{
+    pthread_mutex_unlock(&lock);
+    usleep(100);
+    pthread_mutex_lock(&lock);
 }
 
 static struct allocation *find(cu_address address)
@@ -187,6 +200,14 @@ cu_result cuCtxPopCurrent_v2(cu_context *context)
     return CU_SUCCESS;
 }
 
+cu_result cuThreadExchangeStreamCaptureMode(int *mode)
+{
+    int wanted = *mode;
+    *mode = capture_mode;
+    capture_mode = wanted;
+    return CU_SUCCESS;
+}
+
 cu_result cuCtxCreate_v2(cu_context *context, unsigned flags, int device)
 {
     static char handles[256];
@@ -203,6 +224,12 @@ cu_result cuCtxDestroy_v2(cu_context context)
     return context ? CU_SUCCESS : CU_INVALID_VALUE;
 }
 
+cu_result mock_check_room_for_code(void)
+{
+    return memory_bytes() - allocated_bytes < CODE_BYTES ? CU_OUT_OF_MEMORY : CU_SUCCESS;
+}
+
+/* Managed memory that no kernel has touched counts as free. */
 cu_result cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
 {
     BEGIN_CALL();
@@ -211,62 +238,63 @@ cu_result cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
     return CU_SUCCESS;
 }
 
-static cu_result add_allocation(cu_address address, size_t size)
+static cu_result add_allocation(cu_address address, size_t size, size_t *total)
 {
     struct allocation *allocation = malloc(sizeof *allocation);
     mock_require(allocation, "cannot allocate");
-    *allocation = (struct allocation){.address = address, .size = size};
+    *allocation = (struct allocation){.address = address, .size = size, .total = total};
     list_append(&allocations, &allocation->link);
+    if (total)
+        *total += size;
     return CU_SUCCESS;
 }
 
-/* Returns its size. */
-static size_t remove_allocation(cu_address address)
+static cu_result remove_allocation(cu_address address)
 {
+    CU_TRY(mock_drain_streams());
     struct allocation *allocation = find(address);
     mock_require(allocation && allocation->address == address, "what was freed is no allocation");
-    size_t size = allocation->size;
+    if (allocation->total)
+        *allocation->total -= allocation->size;
     list_remove(&allocation->link);
     free(allocation);
-    return size;
+    return CU_SUCCESS;
 }
 
 cu_result cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags)
 {
     BEGIN_CALL();
-    return flags || find((cu_address)pointer) ? CU_INVALID_VALUE : add_allocation((cu_address)pointer, size);
+    return flags || find((cu_address)pointer) ? CU_INVALID_VALUE : add_allocation((cu_address)pointer, size, NULL);
 }
 
 cu_result cuMemHostUnregister(void *pointer)
 {
     BEGIN_CALL();
-    remove_allocation((cu_address)pointer);
-    return CU_SUCCESS;
+    return remove_allocation((cu_address)pointer);
 }
 
-static cu_result allocate(cu_address *address, size_t size, cu_address tag)
+static cu_result allocate(cu_address *address, size_t size, size_t *total)
 {
     void *bytes = aligned_alloc(ALIGNMENT, round_up(size, ALIGNMENT));
     mock_require(bytes && size, "cannot allocate");
     memset(bytes, POISON, size);
-    *address = (cu_address)bytes | tag;
-    return add_allocation(*address, size);
+    *address = (cu_address)bytes | (total == &allocated_bytes ? CARD_TAG : 0);
+    return add_allocation(*address, size, total);
 }
 
 cu_result cuMemAlloc_v2(cu_address *address, size_t size)
 {
     BEGIN_CALL();
-    if (size > memory_bytes() - allocated_bytes)
-        return CU_OUT_OF_MEMORY;
-    allocated_bytes += size;
-    return allocate(address, size, CARD_TAG);
+    return size > memory_bytes() - allocated_bytes ? CU_OUT_OF_MEMORY : allocate(address, size, &allocated_bytes);
 }
 
 cu_result cuMemAllocManaged(cu_address *address, size_t size, unsigned flags)
 {
     BEGIN_CALL();
-    mock_require(flags == CU_MEM_ATTACH_GLOBAL && size <= memory_bytes() - allocated_bytes, "too much managed memory");
-    return allocate(address, size, 0);
+    mock_require(flags == CU_MEM_ATTACH_GLOBAL && managed_bytes + size <= memory_bytes() &&
+                     size <= memory_bytes() - allocated_bytes,
+                 "too much managed memory");
+    return allocate(address, size, &managed_bytes);
 }
 
 cu_result cuMemHostAlloc(void **pointer, size_t size, unsigned flags)
@@ -274,7 +302,7 @@ cu_result cuMemHostAlloc(void **pointer, size_t size, unsigned flags)
     BEGIN_CALL();
     (void)flags;
     cu_address address = 0;
-    CU_TRY(allocate(&address, size, 0));
+    CU_TRY(allocate(&address, size, NULL));
     *pointer = untagged(address);
     return CU_SUCCESS;
 }
@@ -282,8 +310,7 @@ cu_result cuMemHostAlloc(void **pointer, size_t size, unsigned flags)
 cu_result cuMemFree_v2(cu_address address)
 {
     BEGIN_CALL();
-    size_t size = remove_allocation(address);
-    allocated_bytes -= address & CARD_TAG ? size : 0;
+    CU_TRY(remove_allocation(address));
     free(untagged(address));
     return CU_SUCCESS;
 }

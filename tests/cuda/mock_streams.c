@@ -51,6 +51,9 @@ struct operation {
 static struct cu_stream streams[MAX_STREAMS];
 static unsigned stream_count;
 
+atomic_bool mock_is_held;
+atomic_int mock_waiting_threads;
+
 static unsigned random_below(unsigned limit)
 {
     static uint64_t state;
@@ -114,7 +117,8 @@ static bool has_happened(const struct cu_event *event)
 static cu_result query(struct cu_event event)
 {
     cu_stream stream = &streams[random_below(stream_count)];
-    for (unsigned left = random_below(MAX_OPERATIONS_PER_QUERY); left && stream->done < stream->queued; left--) {
+    unsigned left = mock_is_held ? 0 : random_below(MAX_OPERATIONS_PER_QUERY);
+    for (; left && stream->done < stream->queued; left--) {
         struct operation *operation = CONTAINER_OF(stream->operations.next, struct operation, link);
         if (operation->kind == WAIT && !has_happened(&operation->awaited))
             break;
@@ -131,13 +135,24 @@ static cu_result synchronize(struct cu_event event)
 {
     cu_result result;
     while ((result = query(event)) == CU_NOT_READY)
-        continue;
+        if (mock_is_held)
+            mock_pause();
     return result;
 }
 
 static struct cu_event end_of(cu_stream stream)
 {
     return (struct cu_event){.stream = stream, .position = stream->queued};
+}
+
+cu_result mock_drain_streams(void)
+{
+    cu_result result = CU_SUCCESS;
+    mock_waiting_threads++;
+    for (unsigned i = 0; i < stream_count && result == CU_SUCCESS; i++)
+        result = synchronize(end_of(&streams[i]));
+    mock_waiting_threads--;
+    return result;
 }
 
 static cu_result enqueue(cu_stream stream, struct operation operation)
@@ -249,6 +264,7 @@ cu_result cuModuleLoadDataEx(cu_module *module, const void *image, unsigned coun
 {
     BEGIN_CALL();
     (void)count, (void)options, (void)values;
+    CU_TRY(mock_check_room_for_code());
     mock_require(strstr(image, ".entry " PTX_ENTRY), "the module is not PTX with Weft's entry");
     return (*module = malloc(1)) ? CU_SUCCESS : CU_OUT_OF_MEMORY;
 }
@@ -286,6 +302,7 @@ cu_result cuLaunchKernel(cu_function function, unsigned grid_x, unsigned grid_y,
 {
     BEGIN_CALL();
     (void)shared_bytes;
+    CU_TRY(mock_check_room_for_code());
     struct operation operation = {.kind = LAUNCH,
                                   .launch = {.grid = {grid_x, grid_y, grid_z}, .block = {block_x, block_y, block_z}}};
     for (int i = 0, most = 0; i < 3; i++) {

@@ -99,8 +99,12 @@ struct card {
     struct lane lanes[LANE_COUNT];
     _Alignas(KERNEL_ALIGNMENT) char parameters[MAX_PARAMETER_BYTES];
 
+    pthread_mutex_t freeing_lock;   /* held while spares go back to the driver; taken before the memory_lock */
+    atomic_bool is_trimming;        /* a thread has been started for that */
+    _Atomic uint64_t managed_bytes; /* with those that are being allocated */
+
     pthread_mutex_t memory_lock; /* guards the rest */
-    struct list spares, pinned, textures;
+    struct list spares, pinned, managed, textures;
     size_t spare_count;
     uint64_t spare_bytes;
 };
@@ -134,7 +138,7 @@ size_t cuda_survey(struct bytes *cards);
 bool cuda_describe(const struct card_facts *facts, cl_device_id device);
 
 /* entering.c */
-/* Every call of the driver lies between these, which leave the thread's own CUDA context as it was. They nest. Entering
+/* Every call of the driver lies between these, which leave the thread's own CUDA state as it was. They nest. Entering
  * fails for a card that is lost. */
 bool card_enter(struct card *card);
 void card_leave(void);
@@ -157,6 +161,9 @@ cl_int card_check(struct card *card, cu_result result, const char *action);
 extern const struct domain_functions cuda_memory_functions;
 /* The card is entered. */
 cu_result card_allocate(struct card *card, size_t size, cu_address *address);
+/* Whether a call with this result is worth a second try. If so it has given back all the freed memory that the card
+ * kept, which waits for running kernels. The card is entered. */
+bool card_makes_room(struct card *card, cu_result result);
 /* Gives back most of the freed memory that the card keeps for reuse. It may wait for running kernels. */
 void card_trim_spares(struct card *card);
 /* Whether the card can reach these bytes of the host's by itself. */
@@ -166,8 +173,9 @@ bool card_has_pinned(struct card *card, const char *bytes, size_t size);
 void cuda_submit(cl_device_id device, struct command *command);
 /* Issues what it can, unless another thread is doing so. It does not call the core. */
 void cuda_flush(cl_device_id device);
-/* Issues and ends what it can, unless another thread is doing so. Returns whether anything moved. No lock is held. */
-bool card_advance(struct card *card);
+/* Issues and ends what it can, unless another thread is doing so. It keeps trying for `patience` nanoseconds, and
+ * returns whether anything moved. No lock is held. */
+bool card_advance(struct card *card, uint64_t patience);
 /* For the watcher: issues a long backlog without a pause. Returns whether it issued any. */
 bool card_stream(struct card *card);
 /* Finishes what the watcher has retired meanwhile. No lock is held. */

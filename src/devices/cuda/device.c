@@ -130,11 +130,13 @@ static void init_card(struct card *card, const struct card_facts *facts)
     card->facts = *facts;
     mutex_init(&card->lock);
     mutex_init(&card->memory_lock);
+    pthread_mutex_init(&card->freeing_lock, NULL);
     pthread_cond_init(&card->stirred, NULL);
     list_init(&card->arrivals);
     list_init(&card->ended);
     list_init(&card->spares);
     list_init(&card->pinned);
+    list_init(&card->managed);
     list_init(&card->textures);
     for (struct lane *lane = card->lanes; lane < card->lanes + LANE_COUNT; lane++) {
         lane->card = card;

@@ -88,10 +88,18 @@ static struct stretch stretch_from(const struct card *card, const struct kernel_
                             (unsigned)local};
 }
 
+static cu_result launch_grid(const struct kernel_version *version, const struct stretch parts[3], unsigned shared_bytes,
+                             struct ptx_launch *parameters, cu_stream stream)
+{
+    return cuda.cuLaunchKernel(version->function, parts[0].groups / version->code.groups_per_block, parts[1].groups,
+                               parts[2].groups, parts[0].items, parts[1].items, parts[2].items, shared_bytes, stream,
+                               (void *[]){parameters}, NULL);
+}
+
 cu_result cuda_launch_grids(const struct kernel_version *version, const struct kernel_launch *geometry,
                             struct ptx_launch *parameters, cu_stream stream)
 {
-    const struct card *card = version->kernel->program->card;
+    struct card *card = version->kernel->program->card;
     uint64_t *first = parameters->first_group;
     parameters->work_dim = (uint32_t)geometry->work_dim;
     for (int i = 0; i < 3; i++) {
@@ -106,9 +114,9 @@ cu_result cuda_launch_grids(const struct kernel_version *version, const struct k
         struct stretch parts[3];
         for (int i = 0; i < 3; i++)
             parts[i] = stretch_from(card, geometry, i, first[i]);
-        CU_TRY(cuda.cuLaunchKernel(version->function, parts[0].groups / version->code.groups_per_block, parts[1].groups,
-                                   parts[2].groups, parts[0].items, parts[1].items, parts[2].items, shared_bytes,
-                                   stream, (void *[]){parameters}, NULL));
+        /* The driver allocates private memory at the first launch that needs more. */
+        cu_result result = launch_grid(version, parts, shared_bytes, parameters, stream);
+        CU_TRY(card_makes_room(card, result) ? launch_grid(version, parts, shared_bytes, parameters, stream) : result);
         for (carry = 0; carry < 3 && (first[carry] += parts[carry].groups) == geometry->group_count[carry]; carry++)
             first[carry] = 0;
     }

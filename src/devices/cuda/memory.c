@@ -2,6 +2,7 @@
  * cuMemFree waits for every running kernel. */
 #include "devices/cuda/card.h"
 #include "util/pages.h"
+#include "util/thread.h"
 
 #include <stdlib.h>
 
@@ -15,7 +16,7 @@ enum {
 };
 
 struct block {
-    struct list link; /* in `spares` or `pinned`, oldest first */
+    struct list link; /* in `spares`, `pinned` or `managed`, oldest first */
     cu_address address;
     size_t size;
 };
@@ -50,36 +51,72 @@ static cu_address take_spare(struct card *card, size_t size)
     return address;
 }
 
-/* The card is entered. */
+/* Needs the memory_lock. */
+static bool has_excess(const struct card *card, uint64_t kept_bytes)
+{
+    return card->spare_bytes > kept_bytes || card->spare_count > MAX_SPARES;
+}
+
+/* The card is entered. On return, what another thread was giving back is free too. */
 static void free_spares(struct card *card, uint64_t kept_bytes)
 {
+    pthread_mutex_lock(&card->freeing_lock);
     for (;;) {
         pthread_mutex_lock(&card->memory_lock);
-        bool has_excess = card->spare_bytes > kept_bytes || card->spare_count > MAX_SPARES;
-        cu_address address = has_excess ? remove_spare(card, card->spares.next) : 0;
+        cu_address address = has_excess(card, kept_bytes) ? remove_spare(card, card->spares.next) : 0;
         pthread_mutex_unlock(&card->memory_lock);
         if (!address)
-            return;
+            break;
         cuda.cuMemFree(address);
     }
+    pthread_mutex_unlock(&card->freeing_lock);
+}
+
+static void trim_to_fraction(struct card *card, unsigned fraction)
+{
+    if (!card_enter(card))
+        return;
+    free_spares(card, card->facts.memory_bytes / fraction);
+    card_leave();
 }
 
 void card_trim_spares(struct card *card)
 {
-    if (!card_enter(card))
-        return;
-    free_spares(card, card->facts.memory_bytes / IDLE_SPARE_FRACTION);
-    card_leave();
+    trim_to_fraction(card, IDLE_SPARE_FRACTION);
+}
+
+static void *trim_in_background(void *argument)
+{
+    struct card *card = argument;
+    trim_to_fraction(card, BUSY_SPARE_FRACTION);
+    card->is_trimming = false;
+    return NULL;
+}
+
+/* The caller may hold a graph_lock, and the watcher has commands to issue, so neither may wait for kernels. */
+static void begin_trimming(struct card *card)
+{
+    pthread_mutex_lock(&card->memory_lock);
+    bool is_due = has_excess(card, card->facts.memory_bytes / BUSY_SPARE_FRACTION);
+    pthread_mutex_unlock(&card->memory_lock);
+    if (is_due && !atomic_exchange(&card->is_trimming, true) && !thread_start("weft-trim", trim_in_background, card))
+        card->is_trimming = false;
+}
+
+bool card_makes_room(struct card *card, cu_result result)
+{
+    if (result == CU_OUT_OF_MEMORY)
+        free_spares(card, 0);
+    return result == CU_OUT_OF_MEMORY;
 }
 
 cu_result card_allocate(struct card *card, size_t size, cu_address *address)
 {
-    free_spares(card, card->facts.memory_bytes / BUSY_SPARE_FRACTION);
     cu_result result = cuda.cuMemAlloc(address, size);
-    if (result != CU_OUT_OF_MEMORY)
-        return result;
-    free_spares(card, 0);
-    return cuda.cuMemAlloc(address, size);
+    if (card_makes_room(card, result))
+        return cuda.cuMemAlloc(address, size);
+    begin_trimming(card);
+    return result;
 }
 
 static cl_int allocate(cl_device_id device, cl_mem memory, void **allocation)
@@ -123,19 +160,58 @@ static void free_allocation(cl_device_id device, cl_mem memory, void *allocation
     list_append(&card->spares, &spare->link);
     card->spare_count++;
     card->spare_bytes += spare->size;
-    bool has_excess = card->spare_bytes > card->facts.memory_bytes / IDLE_SPARE_FRACTION;
+    bool needs_watcher = has_excess(card, card->facts.memory_bytes / IDLE_SPARE_FRACTION);
     pthread_mutex_unlock(&card->memory_lock);
-    if (has_excess) {
+    if (needs_watcher) {
         pthread_mutex_lock(&card->lock);
         card_stir(card);
         pthread_mutex_unlock(&card->lock);
     }
 }
 
-/* The driver would grant more managed memory than the card has, and kernels would then page without end. */
+/* Needs the memory_lock. */
+static struct block *find_block(const struct list *blocks, const void *bytes, size_t size)
+{
+    LIST_FOR_EACH (link, blocks) {
+        struct block *block = CONTAINER_OF(link, struct block, link);
+        if (size <= block->size && (cu_address)bytes - block->address <= block->size - size)
+            return block;
+    }
+    return NULL;
+}
+
+/* False if memory is short. */
+static bool add_block(struct card *card, struct list *blocks, cu_address address, size_t size)
+{
+    struct block *block = duplicate_bytes(&(struct block){.address = address, .size = size}, sizeof *block);
+    if (!block)
+        return false;
+    pthread_mutex_lock(&card->memory_lock);
+    list_append(blocks, &block->link);
+    pthread_mutex_unlock(&card->memory_lock);
+    return true;
+}
+
+/* Returns its size. */
+static size_t remove_block(struct card *card, struct list *blocks, const void *bytes)
+{
+    pthread_mutex_lock(&card->memory_lock);
+    struct block *block = find_block(blocks, bytes, 1);
+    size_t size = block ? block->size : 0;
+    if (block)
+        list_remove(&block->link);
+    pthread_mutex_unlock(&card->memory_lock);
+    free(block);
+    return size;
+}
+
+/* The driver would grant more managed memory than the card has, and kernels would then page without end. It counts
+ * such memory as free until a kernel has touched it, so all of it together has to be checked too. */
 static bool has_room_for(struct card *card, size_t size)
 {
     size_t free_bytes = 0, total_bytes = 0;
+    if (card->managed_bytes + card->domain.allocated_bytes > card->facts.memory_bytes)
+        return false;
     if (cuda.cuMemGetInfo(&free_bytes, &total_bytes) == CU_SUCCESS && free_bytes >= size)
         return true;
     free_spares(card, 0);
@@ -148,14 +224,24 @@ static void *allocate_shared(cl_device_id device, size_t size, size_t alignment)
     cu_address address = 0;
     if (!card_enter(card))
         return NULL;
+    card->managed_bytes += size;
     if (!has_room_for(card, size) || cuda.cuMemAllocManaged(&address, size, CU_MEM_ATTACH_GLOBAL) != CU_SUCCESS) {
         address = 0;
-    } else if (alignment && address % alignment) {
+    } else if ((alignment && address % alignment) || !add_block(card, &card->managed, address, size)) {
         cuda.cuMemFree(address);
         address = 0;
     }
+    if (!address)
+        card->managed_bytes -= size;
     card_leave();
     return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void free_shared(cl_device_id device, void *pointer)
+{
+    struct card *card = device->state;
+    card->managed_bytes -= remove_block(card, &card->managed, pointer);
+    free_at_once(device, pointer);
 }
 
 /* Smaller blocks may share their pages with other data, and gain little. */
@@ -164,34 +250,17 @@ static bool pin(cl_device_id device, void *host, size_t size)
     struct card *card = device->state;
     if (size < HUGE_PAGE_BYTES || !card_enter(card))
         return false;
-    struct block *block = duplicate_bytes(&(struct block){.address = (cu_address)host, .size = size}, sizeof *block);
-    bool is_pinned = block && cuda.cuMemHostRegister(host, size, 0) == CU_SUCCESS;
+    bool is_pinned = cuda.cuMemHostRegister(host, size, 0) == CU_SUCCESS;
+    if (is_pinned && !(is_pinned = add_block(card, &card->pinned, (cu_address)host, size)))
+        cuda.cuMemHostUnregister(host);
     card_leave();
-    if (!is_pinned) {
-        free(block);
-        return false;
-    }
-    pthread_mutex_lock(&card->memory_lock);
-    list_append(&card->pinned, &block->link);
-    pthread_mutex_unlock(&card->memory_lock);
-    return true;
-}
-
-/* Needs the memory_lock. */
-static struct block *find_pinned(struct card *card, const void *bytes, size_t size)
-{
-    LIST_FOR_EACH (link, &card->pinned) {
-        struct block *block = CONTAINER_OF(link, struct block, link);
-        if (size <= block->size && (cu_address)bytes - block->address <= block->size - size)
-            return block;
-    }
-    return NULL;
+    return is_pinned;
 }
 
 bool card_has_pinned(struct card *card, const char *bytes, size_t size)
 {
     pthread_mutex_lock(&card->memory_lock);
-    bool is_pinned = find_pinned(card, bytes, size);
+    bool is_pinned = find_block(&card->pinned, bytes, size);
     pthread_mutex_unlock(&card->memory_lock);
     return is_pinned;
 }
@@ -199,12 +268,7 @@ bool card_has_pinned(struct card *card, const char *bytes, size_t size)
 static void unpin(cl_device_id device, void *host)
 {
     struct card *card = device->state;
-    pthread_mutex_lock(&card->memory_lock);
-    struct block *block = find_pinned(card, host, 1);
-    if (block)
-        list_remove(&block->link);
-    pthread_mutex_unlock(&card->memory_lock);
-    free(block);
+    remove_block(card, &card->pinned, host);
     if (!card_enter(card))
         return;
     cuda.cuMemHostUnregister(host);
@@ -223,6 +287,6 @@ const struct domain_functions cuda_memory_functions = {
     .pin = pin,
     .unpin = unpin,
     .allocate_shared = allocate_shared,
-    .free_shared = free_at_once,
+    .free_shared = free_shared,
     .shares_pointers_with = shares_pointers_with,
 };

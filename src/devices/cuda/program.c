@@ -74,6 +74,18 @@ static cu_result find_entry(struct kernel_version *version, int *registers)
                                    shared_bytes - static_bytes);
 }
 
+static cu_result load_entry(struct kernel_version *version, const char *ptx, int *registers,
+                            char complaints[DRIVER_LOG_BYTES])
+{
+    int options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {complaints, (void *)(DRIVER_LOG_BYTES - 1)}; /* NOLINT(performance-no-int-to-ptr) */
+    cu_result result = cuda.cuModuleLoadDataEx(&version->module, ptx, COUNT_OF(options), options, values);
+    cuda_guard_exit();
+    if (result == CU_SUCCESS && (result = find_entry(version, registers)) != CU_SUCCESS)
+        cuda.cuModuleUnload(version->module);
+    return result;
+}
+
 static bool load_module(struct kernel_version *version, const char *ptx, int *registers, struct bytes *log)
 {
     struct card *card = version->kernel->program->card;
@@ -82,12 +94,9 @@ static bool load_module(struct kernel_version *version, const char *ptx, int *re
         return false;
     }
     char complaints[DRIVER_LOG_BYTES] = "";
-    int options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-    void *values[] = {complaints, (void *)(sizeof complaints - 1)}; /* NOLINT(performance-no-int-to-ptr) */
-    cu_result result = cuda.cuModuleLoadDataEx(&version->module, ptx, COUNT_OF(options), options, values);
-    cuda_guard_exit();
-    if (result == CU_SUCCESS && (result = find_entry(version, registers)) != CU_SUCCESS)
-        cuda.cuModuleUnload(version->module);
+    cu_result result = load_entry(version, ptx, registers, complaints);
+    if (card_makes_room(card, result))
+        result = load_entry(version, ptx, registers, complaints);
     if (result != CU_SUCCESS) {
         card_notice_fault(card);
         bytes_printf(log, "NVIDIA's driver says: %s\n%s", cuda_error_text(result), complaints);
