@@ -4,7 +4,7 @@
  * under the hash of the IR that it gave. Files that it includes may have changed since; it is used only if it gives
  * that IR again. */
 #include "core/auto.h"
-#include "core/foreign_build.h"
+#include "core/program.h"
 #include "util/log.h"
 
 struct recipe {
@@ -69,10 +69,8 @@ static struct executable *build(cl_context context, struct recipe recipe, const 
     struct executable *result = NULL;
     if (!text->failed &&
         program_build(program, &(struct build_order){.options = recipe.options, .links = true}) == CL_SUCCESS &&
-        span_equal(executable_ir(program->builds[0].executable), executable_ir(own))) {
+        span_equal(executable_ir(program->builds[0].executable), executable_ir(own)))
         result = executable_retain(program->builds[1].executable);
-        foreign_take_proof(executable_info(result), executable_info(own));
-    }
     object_release(program);
     return result;
 }

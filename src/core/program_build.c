@@ -2,6 +2,8 @@
 #include "core/auto.h"
 #include "core/compiler.h"
 #include "core/foreign_build.h"
+#include "core/includes.h"
+#include "core/source_outline.h"
 #include "core/trace.h"
 #include "util/settings.h"
 #include "util/thread.h"
@@ -130,15 +132,52 @@ static cl_int make_executable(cl_program program, cl_device_id device, const str
     return code;
 }
 
+static bool have_same_kernels(const struct program_info *a, const struct program_info *b)
+{
+    for (uint32_t i = 0; i < a->kernel_count; i++)
+        if (!program_info_find(b, a->kernels[i].name))
+            return false;
+    return a->kernel_count && a->kernel_count == b->kernel_count;
+}
+
+static bool outline_builds_alike(cl_program outline, const struct build_order *order)
+{
+    struct executable *own = NULL, *vendors = NULL;
+    struct bytes log = {0};
+    bool is_alike = make_executable(outline, outline->builds->device, order, &own, &log) == CL_SUCCESS &&
+                    foreign_build(outline, outline->builds, order, &vendors, &log) == CL_SUCCESS &&
+                    have_same_kernels(executable_info(own), executable_info(vendors));
+    executable_release(own);
+    executable_release(vendors);
+    bytes_free(&log);
+    return is_alike;
+}
+
+/* Whether the vendor's macros leave the same parts of the source as Weft's. */
+static bool takes_same_branches(cl_program program, cl_device_id device, const struct build_order *order)
+{
+    cl_program outline = program_create(program->context, PROGRAM_FROM_SOURCE, &device, 1);
+    if (!outline)
+        return false;
+    struct bytes whole = {0};
+    includes_expand(bytes_span(&program->text), order->options, (struct span){0}, &whole);
+    bool is_same = !whole.failed && (!source_outline(bytes_span(&whole), &outline->text) ||
+                                     (!outline->text.failed && outline_builds_alike(outline, order)));
+    bytes_free(&whole);
+    object_release(outline);
+    return is_same;
+}
+
 /* Among several devices, a buffer that counts as written is sent back and forth. */
 static void prove_reads(cl_program program, cl_device_id device, const struct build_order *order,
                         const struct program_info *info)
 {
-    if (program->context->device_count == 1 || !foreign_wants_proof(info))
+    if (program->context->worker_count == 1 || !foreign_wants_proof(info))
         return;
     struct executable *own = NULL;
     struct bytes log = {0};
-    if (make_executable(program, device, order, &own, &log) == CL_SUCCESS)
+    if (make_executable(program, device, order, &own, &log) == CL_SUCCESS &&
+        (program->origin != PROGRAM_FROM_SOURCE || takes_same_branches(program, device, order)))
         foreign_take_proof(info, executable_info(own));
     executable_release(own);
     bytes_free(&log);
