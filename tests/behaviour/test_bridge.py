@@ -213,19 +213,57 @@ def test_sub_buffer_must_have_the_vendors_alignment():
     assert code_of(launch_misaligned) == STATUS.MISALIGNED_SUB_BUFFER_OFFSET
 
 
+def use_sub_buffers(queue, data, sizes):
+    scale, parts = load(queue).scale, [data.get_sub_region(0, 8 * size) for size in sizes]
+    for part in parts:
+        scale(queue, (1,), None, part, np.int64(-1), cl.LocalMemory(8)).wait()
+    return parts
+
+
 @isolated
-def test_sub_buffers_may_be_released_in_any_order():
+def test_vendors_sub_buffer_goes_with_the_applications():
     (queue,) = open_queues(f"bridge:{OFFLINE}")
-    scale, data = load(queue).scale, upload(queue, np.ones(256, np.int64))
-    for count in (3, 100):
-        parts = [data.get_sub_region(0, 8 * size) for size in range(1, count + 1)]
-        for part in parts:
-            scale(queue, (1,), None, part, np.int64(-1), cl.LocalMemory(8)).wait()
-        for part in parts:
-            part.release()
+    data = upload(queue, np.ones(256, np.int64))
+    for index, part in enumerate(use_sub_buffers(queue, data, range(1, 10))):
+        assert ctypes.CDLL(str(OFFLINE)).offline_sub_buffer_count() == 9 - index
+        part.release()
     assert download(queue, data, np.int64)[:2].tolist() == [-1, 1]
+
+
+@isolated
+def test_nvidias_sub_buffers_are_shared_and_go_newest_first():
+    os.environ["OFFLINE_AS_NVIDIA"] = "1"
+    (queue,) = open_queues(f"bridge:{OFFLINE}")
+    data, driver = upload(queue, np.ones(256, np.int64)), ctypes.CDLL(str(OFFLINE))
+    (lasting,) = use_sub_buffers(queue, data, [200])
+    for sizes in ([1, 2, 1, 3], range(1, 101)):
+        for part in use_sub_buffers(queue, data, sizes):
+            assert driver.offline_sub_buffer_count() == 1 + len(set(sizes))
+            part.release()
+        assert driver.offline_sub_buffer_count() == 1
+    assert download(queue, data, np.int64)[:2].tolist() == [-1, 1]
+    lasting.release()
     data.release()
-    assert ctypes.CDLL(str(OFFLINE)).offline_allocated_bytes() == 0
+    assert driver.offline_allocated_bytes() == 0
+
+
+@isolated
+def test_transfer_never_runs_beside_a_kernel_on_another_part_of_its_buffer():
+    (first,) = open_queues(f"bridge:{OFFLINE}")
+    second, scale = cl.CommandQueue(first.context), load(first).scale
+    data = upload(first, np.ones(256, np.int64))
+    worked, moved = data.get_sub_region(0, 1024), data.get_sub_region(1024, 1024)
+    cl.enqueue_migrate_mem_objects(first, [data]).wait()
+    ctypes.CDLL(str(OFFLINE)).offline_delay_waits(20_000)
+    host = misaligned(256, 0)
+    for ends in ((moved, host), (host, moved)):
+        commands = [
+            lambda: scale(first, (128,), None, worked, np.int64(2), cl.LocalMemory(8)),
+            lambda ends=ends: cl.enqueue_copy(second, *ends, is_blocking=False),
+        ]
+        for order in (commands, commands[::-1]):
+            cl.wait_for_events([command() for command in order])
+    assert download(first, data, np.int64).tolist() == [16] * 128 + [0] * 128
 
 
 @isolated
@@ -387,6 +425,35 @@ def check_constant_pointers():
 
 def test_const_pointer_is_sent_once_unless_the_kernel_casts_it_away(in_child):
     in_child(check_constant_pointers)
+
+
+def check_vendors_macros():
+    from graphs.devices import moved_bytes
+
+    board, cpu = open_queues(f"bridge:{POCL},cpu")
+    Path(os.environ["FOLDER"], "vendor.h").write_text("#define ON_POCL /* \n */ \\\r\n POCL_DEVICE_ADDRESS_BITS")
+    source = """#include "vendor.h"
+                kernel void k(global const int *data) {
+                #pragma unroll
+                    for (int i = 0; i < 1; i++) {
+                    /* " */ # if CONDITION // it's /* no comment
+                        ((global int *)data)[0] = 5;
+                    #endif
+                    }
+                }"""
+    for condition, writes in (("ON_POCL", True), ("UNKNOWN", False)):
+        options = ["-I", os.environ["FOLDER"], f"-DCONDITION={condition}"]
+        kernel = cl.Program(board.context, source).build(options, [board.device]).k
+        data, before = upload(board, np.zeros(1, np.int32)), moved_bytes(board.context)[-1]
+        kernel(board, (1,), (1,), data).wait()
+        assert download(cpu, data) == 5 * writes
+        assert moved_bytes(board.context)[-1] - before == data.size * writes
+
+
+def test_write_that_only_the_vendors_macros_enable_is_seen(in_child, tmp_path, monkeypatch):
+    monkeypatch.setenv("FOLDER", str(tmp_path))
+    monkeypatch.setenv("PYOPENCL_NO_CACHE", "1")  # a binary has no source to prove anything from
+    in_child(check_vendors_macros)
 
 
 def check_host_pointer():

@@ -8,7 +8,7 @@
 
 cl_icd_dispatch dispatch;
 
-/* Contexts and queues have no state. */
+/* Contexts have no state. */
 static const cl_icd_dispatch *platform = &dispatch, *device = &dispatch, *stateless = &dispatch;
 
 static char version[32];
@@ -75,6 +75,8 @@ static cl_int get_device_info(cl_device_id id, cl_device_info name, size_t room,
     case CL_DEVICE_NAME:
     case CL_DEVICE_VENDOR:
         return ANSWER_TEXT("Offline");
+    case CL_DEVICE_VENDOR_ID:
+        return ANSWER(cl_uint, getenv("OFFLINE_AS_NVIDIA") ? 0x10de : 0);
     case CL_DEVICE_VERSION:
         return ANSWER_TEXT(version);
     case CL_DEVICE_PROFILE:
@@ -116,7 +118,16 @@ static cl_command_queue create_queue(cl_context context, cl_device_id id, cl_com
 {
     (void)context, (void)id, (void)flags;
     *code = told_failure("clCreateCommandQueue");
-    return *code ? NULL : (cl_command_queue)&stateless;
+    const cl_icd_dispatch **queue = *code ? NULL : malloc(sizeof *queue);
+    if (queue)
+        *queue = &dispatch;
+    return (cl_command_queue)queue;
+}
+
+static cl_int release_queue(cl_command_queue queue)
+{
+    free(queue);
+    return CL_SUCCESS;
 }
 
 static cl_int leave_queue_alone(cl_command_queue queue)
@@ -149,7 +160,7 @@ __attribute__((constructor)) static void set_up(void)
                                  .clGetDeviceInfo = get_device_info,
                                  .clCreateContext = create_context,
                                  .clCreateCommandQueue = create_queue,
-                                 .clReleaseCommandQueue = leave_queue_alone,
+                                 .clReleaseCommandQueue = release_queue,
                                  .clFlush = leave_queue_alone,
                                  .clFinish = leave_queue_alone};
     add_work_functions();

@@ -1,9 +1,11 @@
 /* The test driver's buffers, programs and commands. See offline.h. */
 #include "offline.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* It is for one caller, who passes every pointer for a result and no wait list. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -14,11 +16,18 @@
 
 enum { ARGUMENT_COUNT = 3, HOST_ALIGNMENT = 64 };
 
+/* The newest command that writes, until its event is released. */
+struct writer {
+    cl_command_queue queue;
+    cl_event event;
+};
+
 struct _cl_mem {
     const cl_icd_dispatch *dispatch;
     char *bytes;
     size_t size, owned_bytes;
     cl_mem parent, older_sibling, newest_child;
+    struct writer writers[2]; /* of itself, and of its sub-buffers */
 };
 
 struct _cl_program {
@@ -41,9 +50,22 @@ struct _cl_kernel {
 struct _cl_event {
     const cl_icd_dispatch *dispatch;
     cl_int status;
+    struct writer *writer;
 };
 
-static atomic_size_t allocated_bytes, launch_count;
+static atomic_size_t allocated_bytes, launch_count, sub_buffer_count;
+static atomic_uint wait_microseconds;
+static pthread_mutex_t writers_lock = PTHREAD_MUTEX_INITIALIZER;
+
+size_t offline_sub_buffer_count(void)
+{
+    return sub_buffer_count;
+}
+
+void offline_delay_waits(unsigned microseconds)
+{
+    wait_microseconds = microseconds;
+}
 
 size_t offline_allocated_bytes(void)
 {
@@ -82,8 +104,12 @@ static cl_mem create_sub_buffer(cl_mem parent, cl_mem_flags flags, cl_buffer_cre
 {
     const cl_buffer_region *region = info;
     cl_mem buffer = new_object(sizeof *buffer);
-    *buffer = (struct _cl_mem){&dispatch, parent->bytes + region->origin, region->size, 0,
-                               parent,    parent->newest_child,           NULL};
+    *buffer = (struct _cl_mem){.dispatch = &dispatch,
+                               .bytes = parent->bytes + region->origin,
+                               .size = region->size,
+                               .parent = parent,
+                               .older_sibling = parent->newest_child};
+    sub_buffer_count++;
     parent->newest_child = buffer;
     *code = CL_SUCCESS;
     return buffer;
@@ -91,10 +117,16 @@ static cl_mem create_sub_buffer(cl_mem parent, cl_mem_flags flags, cl_buffer_cre
 
 static cl_int release_buffer(cl_mem buffer)
 {
-    if (buffer->newest_child || (buffer->parent && buffer->parent->newest_child != buffer))
+    if (buffer->newest_child)
         abort();
-    if (buffer->parent)
-        buffer->parent->newest_child = buffer->older_sibling;
+    if (buffer->parent) {
+        cl_mem *link = &buffer->parent->newest_child;
+        for (; *link != buffer; link = &(*link)->older_sibling)
+            if (getenv("OFFLINE_AS_NVIDIA"))
+                abort();
+        *link = buffer->older_sibling;
+        sub_buffer_count--;
+    }
     allocated_bytes -= buffer->owned_bytes;
     free(buffer);
     return CL_SUCCESS;
@@ -212,6 +244,22 @@ static bool accept(const char *function, const void *host, cl_event *event, cl_i
     return (*event)->status == CL_COMPLETE;
 }
 
+/* For a command that was enqueued with `code`, which it returns. */
+static cl_int note_use(cl_command_queue queue, cl_mem buffer, bool writes, const cl_event *event, cl_int code)
+{
+    if (code != CL_SUCCESS)
+        return code;
+    struct writer *writers = (buffer->parent ? buffer->parent : buffer)->writers;
+    const struct writer *other = &writers[!buffer->parent];
+    pthread_mutex_lock(&writers_lock);
+    if (other->event && other->queue != queue)
+        abort();
+    if (writes)
+        *((*event)->writer = &writers[buffer->parent != NULL]) = (struct writer){queue, *event};
+    pthread_mutex_unlock(&writers_lock);
+    return code;
+}
+
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
                      const size_t *global_size, const size_t *local_size, WAITS)
 {
@@ -227,7 +275,7 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
         else
             ((cl_long *)first)[i] *= kernel->arguments[1].number;
     }
-    return code;
+    return note_use(queue, kernel->arguments[0].buffer, true, event, code);
 }
 
 struct side {
@@ -258,13 +306,17 @@ static cl_int move(const char *function, const void *host, struct side to, struc
 static cl_int read_row(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size, void *host,
                        WAITS)
 {
-    return move("clEnqueueReadBuffer", host, ROW(host), ROW(buffer->bytes + offset), (size_t[]){size, 1, 1}, event);
+    cl_int code =
+        move("clEnqueueReadBuffer", host, ROW(host), ROW(buffer->bytes + offset), (size_t[]){size, 1, 1}, event);
+    return note_use(queue, buffer, false, event, code);
 }
 
 static cl_int write_row(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size,
                         const void *host, WAITS)
 {
-    return move("clEnqueueWriteBuffer", host, ROW(buffer->bytes + offset), ROW(host), (size_t[]){size, 1, 1}, event);
+    cl_int code =
+        move("clEnqueueWriteBuffer", host, ROW(buffer->bytes + offset), ROW(host), (size_t[]){size, 1, 1}, event);
+    return note_use(queue, buffer, true, event, code);
 }
 
 static cl_int copy_row(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset, size_t to_offset,
@@ -305,6 +357,8 @@ static cl_int fill(cl_command_queue queue, cl_mem buffer, const void *pattern, s
 /* Like some drivers, it leaves a failure for the event's status to show. */
 static cl_int wait_for_events(cl_uint count, const cl_event *events)
 {
+    if (wait_microseconds)
+        usleep(wait_microseconds);
     return told_failure("clWaitForEvents");
 }
 
@@ -320,6 +374,10 @@ static cl_int get_times(cl_event event, cl_profiling_info name, QUERY)
 
 static cl_int release_event(cl_event event)
 {
+    pthread_mutex_lock(&writers_lock);
+    if (event->writer && event->writer->event == event)
+        event->writer->event = NULL;
+    pthread_mutex_unlock(&writers_lock);
     free(event);
     return CL_SUCCESS;
 }

@@ -60,6 +60,14 @@ static inline struct bridge_work *bridge_work_of(struct command *command)
     return (struct bridge_work *)(void *)command->device_state;
 }
 
+static inline void bridge_await(struct bridge_work *work, unsigned stream, uint64_t number)
+{
+    if (number <= work->awaited[stream])
+        return;
+    work->awaited[stream] = number;
+    work->fails_with &= ~(1U << stream);
+}
+
 extern const struct backend bridge_backend;
 
 /* vendors.c: calls `found` for each device of the drivers that `path` stands for, and says so if there is none. */
@@ -75,9 +83,39 @@ cl_int bridge_check(struct bridge *bridge, cl_int code, const char *function);
 
 /* memory.c */
 
-/* The vendor's object behind an allocation or a view. */
-cl_mem bridge_object(const void *handle);
+/* The numbers of the newest commands of each stream that use an object, and that write it. */
+struct last_uses {
+    uint64_t any[MAX_STREAMS], write[MAX_STREAMS];
+};
+
+/* An allocation or a view. The graph_lock of its context guards what changes. */
+struct memory_object {
+    cl_mem vendors;
+    struct memory_object *root; /* the allocation, which is its own */
+
+    /* Of an allocation. */
+    struct last_uses own_uses, uses_of_views;
+    struct memory_object *newest_kept;
+
+    /* Of a sub-buffer that is kept. */
+    struct memory_object *older_kept;
+    cl_buffer_region region;
+    size_t view_count; /* of the core's */
+};
+
+static inline cl_mem bridge_object(const void *handle)
+{
+    return ((const struct memory_object *)handle)->vendors;
+}
+
 void bridge_describe_domain(struct bridge *bridge);
+
+/* aliases.c, within `submit` */
+
+/* Raises the command's `awaited` to what must not run beside it. */
+void bridge_await_aliases(struct command *command);
+/* Once it has its stream and its number. */
+void bridge_note_uses(struct command *command);
 
 /* program.c */
 

@@ -6,24 +6,7 @@
 /* The vendor needs room for programs and for other processes, and may not say that it has none until a launch. */
 enum { RESERVED_FRACTION = 16 };
 
-enum { MAX_IDLE_PARTS = 64 };
-
-/* NVIDIA's driver crashes when overlapping sub-buffers are released in some orders. So the sub-buffers of a buffer, its
- * parts, are kept for reuse and released together, newest first. The graph_lock of the buffer's context guards them. */
-struct memory_object {
-    cl_mem vendors;
-    struct memory_object *newest_part;
-    size_t part_count, view_count; /* the latter counts the core's views that use a part */
-
-    /* Of a part. */
-    struct memory_object *whole, *older_part;
-    cl_buffer_region region;
-};
-
-cl_mem bridge_object(const void *handle)
-{
-    return ((const struct memory_object *)handle)->vendors;
-}
+enum { NVIDIA_VENDOR_ID = 0x10de };
 
 static cl_mem create_image(const struct driver *driver, cl_mem memory, cl_mem parent, cl_int *code)
 {
@@ -78,6 +61,7 @@ static cl_int allocate(cl_device_id device, cl_mem memory, void **allocation)
     struct memory_object *object = calloc(1, sizeof *object);
     if (!object)
         return OUT_OF_MEMORY();
+    object->root = object;
     cl_int code = CL_SUCCESS;
     void *host = stays_in_place(device, memory) ? memory->host : NULL;
     if (memory->type != CL_MEM_OBJECT_BUFFER)
@@ -88,47 +72,49 @@ static cl_int allocate(cl_device_id device, cl_mem memory, void **allocation)
     return deliver(bridge, object, code, allocation);
 }
 
-static cl_int create_image_view(struct bridge *bridge, cl_mem view, const struct memory_object *parent, void **handle)
+/* NVIDIA's driver crashes when overlapping sub-buffers are released in some orders. There each is kept, and used again
+ * for the same region, until all newer ones of its buffer have gone. */
+static bool keeps_sub_buffers(cl_device_id device)
 {
-    struct memory_object *image = calloc(1, sizeof *image);
-    if (!image)
-        return OUT_OF_MEMORY();
-    cl_int code = CL_SUCCESS;
-    image->vendors = create_image(&bridge->driver, view, parent->vendors, &code);
-    return deliver(bridge, image, code, handle);
+    return device->description.vendor_id == NVIDIA_VENDOR_ID;
 }
 
-static cl_int find_part(struct bridge *bridge, struct memory_object *whole, cl_buffer_region region, void **handle)
+static struct memory_object *find_kept(const struct memory_object *root, cl_buffer_region region)
 {
-    for (struct memory_object *part = whole->newest_part; part; part = part->older_part) {
-        if (part->region.origin == region.origin && part->region.size == region.size) {
-            *handle = part;
-            return CL_SUCCESS;
-        }
-    }
-    REQUIRE(driver_is_at_least(&bridge->driver, 1, 1), CL_INVALID_OPERATION, "OpenCL 1.0 has no sub-buffers");
-    struct memory_object *part = malloc(sizeof *part);
-    if (!part)
-        return OUT_OF_MEMORY();
-    *part = (struct memory_object){.whole = whole, .older_part = whole->newest_part, .region = region};
-    cl_int code = CL_SUCCESS;
-    part->vendors = bridge->driver.call->clCreateSubBuffer(whole->vendors, CL_MEM_READ_WRITE,
-                                                           CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
-    if (code == CL_SUCCESS) {
-        whole->newest_part = part;
-        whole->part_count++;
-    }
-    return deliver(bridge, part, code, handle);
+    struct memory_object *kept = root->newest_kept;
+    while (kept && (kept->region.origin != region.origin || kept->region.size != region.size))
+        kept = kept->older_kept;
+    return kept;
 }
 
 static cl_int create_view(cl_device_id device, cl_mem view, void *parent, void **handle)
 {
-    struct memory_object *whole = parent;
-    if (view->type != CL_MEM_OBJECT_BUFFER)
-        return create_image_view(device->state, view, whole, handle);
-    TRY(find_part(device->state, whole, (cl_buffer_region){view->origin, view->size}, handle));
-    whole->view_count++;
-    return CL_SUCCESS;
+    struct bridge *bridge = device->state;
+    struct memory_object *root = ((struct memory_object *)parent)->root;
+    bool is_buffer = view->type == CL_MEM_OBJECT_BUFFER;
+    cl_buffer_region region = {view->origin, view->size};
+    struct memory_object *object = is_buffer ? find_kept(root, region) : NULL;
+    if (object) {
+        object->view_count++;
+        *handle = object;
+        return CL_SUCCESS;
+    }
+    REQUIRE(driver_is_at_least(&bridge->driver, 1, 1), CL_INVALID_OPERATION, "OpenCL 1.0 has no sub-buffers");
+    if (!(object = malloc(sizeof *object)))
+        return OUT_OF_MEMORY();
+    *object = (struct memory_object){.root = root, .region = region};
+    cl_int code = CL_SUCCESS;
+    if (is_buffer)
+        object->vendors = bridge->driver.call->clCreateSubBuffer(root->vendors, CL_MEM_READ_WRITE,
+                                                                 CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
+    else
+        object->vendors = create_image(&bridge->driver, view, bridge_object(parent), &code);
+    if (code == CL_SUCCESS && is_buffer && keeps_sub_buffers(device)) {
+        object->view_count = 1;
+        object->older_kept = root->newest_kept;
+        root->newest_kept = object;
+    }
+    return deliver(bridge, object, code, handle);
 }
 
 static void release(struct bridge *bridge, struct memory_object *object)
@@ -137,28 +123,23 @@ static void release(struct bridge *bridge, struct memory_object *object)
     free(object);
 }
 
-static void release_parts(struct bridge *bridge, struct memory_object *whole)
-{
-    for (struct memory_object *part; (part = whole->newest_part);) {
-        whole->newest_part = part->older_part;
-        release(bridge, part);
-    }
-    whole->part_count = 0;
-}
-
 static void free_view(cl_device_id device, void *handle)
 {
-    struct memory_object *view = handle, *whole = view->whole;
-    if (!whole)
+    struct memory_object *view = handle, *root = view->root;
+    if (!view->view_count) {
         release(device->state, view);
-    else if (--whole->view_count == 0 && whole->part_count > MAX_IDLE_PARTS)
-        release_parts(device->state, whole);
+        return;
+    }
+    view->view_count--;
+    for (struct memory_object *kept; (kept = root->newest_kept) && !kept->view_count;) {
+        root->newest_kept = kept->older_kept;
+        release(device->state, kept);
+    }
 }
 
 static void free_allocation(cl_device_id device, cl_mem memory, void *allocation)
 {
     (void)memory;
-    release_parts(device->state, allocation);
     release(device->state, allocation);
 }
 

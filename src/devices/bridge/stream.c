@@ -256,13 +256,9 @@ static struct stream *choose_stream(struct bridge *bridge, const uint64_t *await
 static void note_awaited(struct bridge_work *work, const struct edge *edge)
 {
     const struct bridge_work *earlier = bridge_work_of(command_of_event(edge->event));
-    unsigned bit = 1U << earlier->stream;
-    if (earlier->number > work->awaited[earlier->stream]) {
-        work->awaited[earlier->stream] = earlier->number;
-        work->fails_with &= ~bit;
-    }
+    bridge_await(work, earlier->stream, earlier->number);
     if (earlier->number == work->awaited[earlier->stream] && (edge->passes_failure || edge->brings_data))
-        work->fails_with |= bit;
+        work->fails_with |= 1U << earlier->stream;
 }
 
 void bridge_submit(cl_device_id device, struct command *command)
@@ -270,6 +266,7 @@ void bridge_submit(cl_device_id device, struct command *command)
     struct bridge *bridge = device->state;
     struct bridge_work *work = bridge_work_of(command);
     *work = (struct bridge_work){0};
+    bridge_await_aliases(command);
     for (const struct edge *edge = command->awaited; edge; edge = edge->next)
         if (edge->event)
             note_awaited(work, edge);
@@ -278,6 +275,7 @@ void bridge_submit(cl_device_id device, struct command *command)
     if (stream) {
         work->stream = (uint8_t)(stream - bridge->streams);
         work->number = ++stream->submitted;
+        bridge_note_uses(command);
         list_append(&stream->waiting, &work->link);
     }
     pthread_mutex_unlock(&bridge->lock);
