@@ -1,6 +1,7 @@
 /* See child.h. */
 #include "cli/child.h"
 
+#include "cli/bystander.h"
 #include "cli/cli.h"
 #include "cli/opencl.h"
 #include "cli/terminal.h"
@@ -98,7 +99,20 @@ static int spawn(const struct child *child, const char **environment, const sigs
     return error;
 }
 
-static void wait_for_end(struct child *child, pid_t process, const sigset_t *signals)
+static void pass_on(const siginfo_t *signal, pid_t process, struct bystander *bystander)
+{
+    /* The terminal's keys reach the program by themselves, and so does what is sent to a group that it is in. */
+    bool is_key = signal->si_code == SI_KERNEL && signal->si_signo != SIGHUP;
+    bool was_for_all = bystander_got(bystander, signal->si_signo) && getpgid(process) == getpgrp();
+    if (!is_key && !was_for_all)
+        kill(process, signal->si_signo);
+    /* timeout(1) signals its child and then the group. Without this process in between, the two would merge. */
+    sigset_t same;
+    if (was_for_all && sigemptyset(&same) == 0 && sigaddset(&same, signal->si_signo) == 0)
+        sigtimedwait(&same, NULL, &(struct timespec){0});
+}
+
+static void wait_for_end(struct child *child, pid_t process, const sigset_t *signals, struct bystander *bystander)
 {
     int milliseconds = child->tick ? child->tick_milliseconds : 1000;
     struct timespec pause = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
@@ -114,10 +128,8 @@ static void wait_for_end(struct child *child, pid_t process, const sigset_t *sig
         if (number < 0 || number == SIGCHLD)
             continue;
         child->was_interrupted |= number != SIGUSR1 && number != SIGUSR2;
-        /* The terminal's keys reach the program by themselves. */
-        bool is_key = received.si_code == SI_KERNEL && number != SIGHUP;
-        if (!has_ended && !is_key)
-            kill(process, number);
+        if (!has_ended)
+            pass_on(&received, process, bystander);
     }
 }
 
@@ -136,8 +148,12 @@ static int run_in(struct child *child, const char **environment)
     pthread_sigmask(SIG_BLOCK, &signals, &previous);
     pid_t process = 0;
     int error = spawn(child, environment, &previous, &process);
-    if (!error)
-        wait_for_end(child, process, &signals);
+    if (!error) {
+        struct bystander bystander = {0};
+        bystander_start(&bystander);
+        wait_for_end(child, process, &signals, &bystander);
+        bystander_stop(&bystander);
+    }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return error ? complain(error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN, "cannot run %s: %s",
                             child->arguments[0], strerror(error))

@@ -228,6 +228,32 @@ def test_a_signal_for_the_tool_goes_to_the_program():
     assert re.search(rb"step +cpu +3 ", result.stdout)
 
 
+@pytest.mark.parametrize("leaves_group", [False, True])
+def test_a_signal_for_the_whole_group_reaches_the_program_once(leaves_group):
+    script = f"""if True:
+        import os
+        from signal import *
+        pthread_sigmask(SIG_BLOCK, watched := {{SIGINT, SIGTERM}})
+        tool = os.getppid()
+        if {leaves_group}:
+            os.setpgid(0, 0)
+        def comes_next(number):  # after any copy that the tool still has to pass on
+            os.kill(tool, number)
+            assert sigwait(watched) == number
+        for _ in range(5):
+            comes_next(SIGTERM)
+            if not {leaves_group}:
+                os.kill(tool, SIGSTOP)  # or two copies might merge
+            os.killpg(tool, SIGINT)
+            assert sigwait(watched) == SIGINT
+            os.kill(tool, SIGCONT)
+            comes_next(SIGTERM)
+            comes_next(SIGINT)"""
+    command = [WEFT, "profile", sys.executable, "-c", script]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60, start_new_session=True)
+    assert result.returncode == 0, result.stderr
+
+
 def test_a_program_without_opencl_is_pointed_out():
     result, report = profile(["sh", "-c", "printf out; echo err >&2; exit 5"])
     assert (result.returncode, result.stdout.splitlines()[0], report["kernels"]) == (5, "out", [])
