@@ -66,8 +66,11 @@ static const char **make_environment(const char *const *changes, struct vendors 
     const char **result = calloc(count, sizeof *result);
     if (!result)
         return NULL;
+    const char *chosen = getenv("OCL_ICD_VENDORS");
+    /* Khronos' loader puts the drivers of OCL_ICD_FILENAMES, which Intel's scripts set, ahead of any folder's. */
+    const char *const loaders_settings[] = {chosen && *chosen ? NULL : VENDORS, "OCL_ICD_FILENAMES", NULL};
     for (char **variable = environ; *variable; variable++)
-        if (!mentions(changes, *variable) && strcmp(*variable, VENDORS) != 0)
+        if (!mentions(changes, *variable) && !mentions(loaders_settings, *variable))
             result[used++] = *variable;
     for (const char *const *change = changes; change && *change; change++)
         if (strchr(*change, '='))

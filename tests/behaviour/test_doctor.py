@@ -91,6 +91,16 @@ def test_a_conda_environment_with_its_own_vendors_folder(doctor, tmp_path):
     assert (tmp_path / "env/etc/OpenCL/vendors/weft.icd").read_text() == f"{LIBRARY}\n"
 
 
+def test_a_loader_that_takes_only_a_folder(doctor, tmp_path):
+    compile_c("int clGetPlatformIDs(void) { return -1001; }", tmp_path / "libOpenCL.so.1")
+    found = diagnosis(doctor(LD_LIBRARY_PATH=tmp_path, OCL_ICD_VENDORS=BUILD / "icd/weft.icd"))
+    assert "takes only a folder" in found and "OCL_ICD_FILENAMES=" in found
+
+
+def test_a_stale_driver_in_the_list_of_khronos_loader(doctor):
+    assert "libacme.so does not load" in diagnosis(doctor(OCL_ICD_FILENAMES=f"{LIBRARY}:libacme.so"), "warning")
+
+
 def test_another_vendors_driver_that_crashes(doctor, tmp_path):
     source = "void *clGetExtensionFunctionAddress(void) { return *(void *volatile *)0; }"
     (tmp_path / "acme.icd").write_text(f"{compile_c(source, tmp_path / 'libacme.so')}\n")

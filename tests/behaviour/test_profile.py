@@ -254,6 +254,13 @@ def test_a_signal_for_the_whole_group_reaches_the_program_once(leaves_group):
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.parametrize(("vendors", "kept"), [("", ""), ("/chosen", "libacme.so")])
+def test_no_driver_comes_ahead_of_weft_unless_vendors_are_chosen(vendors, kept):
+    program = ["sh", "-c", 'echo "$OCL_ICD_FILENAMES"']
+    result = weft("profile", *program, OCL_ICD_VENDORS=vendors, OCL_ICD_FILENAMES="libacme.so")
+    assert result.stdout.splitlines()[0] == kept
+
+
 def test_a_program_without_opencl_is_pointed_out():
     result, report = profile(["sh", "-c", "printf out; echo err >&2; exit 5"])
     assert (result.returncode, result.stdout.splitlines()[0], report["kernels"]) == (5, "out", [])

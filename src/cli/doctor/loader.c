@@ -34,6 +34,7 @@ struct search {
     bool is_condas;
     char place[PATH_MAX + NAME_MAX + 1];
     bool misses_weft, is_explained;
+    bool holds_weft; /* one that works */
 };
 
 static void locate(const void *address, char path[PATH_MAX])
@@ -108,10 +109,17 @@ static enum verdict judge(struct search *search, const char *file, const char *l
     return is_cause ? VERDICT_PROBLEM : VERDICT_WARNING;
 }
 
+/* ocl-icd takes a library in the first variable. Khronos' loader takes only a folder there, and reads the second. */
+static void advise_weft_alone(const char *lead)
+{
+    advise("%s: export OCL_ICD_VENDORS=%s OCL_ICD_FILENAMES=%s", lead, shell_word(library_path()),
+           shell_word(library_path()));
+}
+
 static void advise_on_file(enum verdict verdict, const char *file)
 {
     if (!is_icd_name(file))
-        advise("Correct OCL_ICD_VENDORS, or unset it.");
+        advise("Correct the variable that names it, or unset that.");
     else if (verdict == VERDICT_PROBLEM)
         advise("Write it again: echo %s > %s", shell_word(library_path()), shell_word(file));
     else
@@ -133,6 +141,8 @@ static void examine_driver(struct search *search, const char *file, const char *
         report(verdict, "vendors", "the driver of %s %s%s", file,
                *listing.error ? "does not load: " : "offers no platform", listing.error);
         advise_on_file(verdict, file);
+    } else {
+        search->holds_weft |= strcmp(listing.platforms[0].name, "Weft") == 0;
     }
 }
 
@@ -229,15 +239,22 @@ static void advise_registering(const struct search *search)
     advise("%s: %s%s%secho %s > %s", search->variable ? "Unset the variable, or add Weft there" : "Add Weft there",
            is_folder(search->place) ? "" : "mkdir -p ", is_folder(search->place) ? "" : shell_word(search->place),
            is_folder(search->place) ? "" : " && ", shell_word(library_path()), shell_word(file));
-    advise("Or offer Weft alone, in this shell: export OCL_ICD_VENDORS=%s", shell_word(library_path()));
+    advise_weft_alone("Or offer Weft alone, in this shell");
 }
 
 static void explain_absence(const struct search *search)
 {
+    if (search->variable && search->holds_weft) {
+        report(VERDICT_PROBLEM, "vendors",
+               "%s names %s, but this loader does not look there; Khronos' takes only a folder, in OCL_ICD_VENDORS",
+               search->variable, search->place);
+        advise_weft_alone("Offer Weft alone, under any loader");
+        return;
+    }
     if (search->variable && !is_folder(search->place)) {
         report(VERDICT_PROBLEM, "vendors", "%s names %s, which %s", search->variable, search->place,
                access(search->place, F_OK) == 0 ? "is not Weft" : "does not exist");
-        advise("Unset it, or offer Weft alone: export OCL_ICD_VENDORS=%s", shell_word(library_path()));
+        advise_weft_alone("Unset it, or offer Weft alone");
         return;
     }
     if (search->variable)
@@ -253,6 +270,19 @@ static void explain_absence(const struct search *search)
     advise_registering(search);
 }
 
+/* Khronos' loader reads these before any folder. */
+static void examine_listed_drivers(struct search *search)
+{
+    const char *setting = variable_value("OCL_ICD_FILENAMES");
+    char *list = setting ? strdup(setting) : NULL;
+    struct search own = {.misses_weft = search->misses_weft};
+    for (char *rest = list, *library; (library = strsep(&rest, ":"));)
+        if (*library)
+            examine_driver(&own, library, library);
+    search->is_explained |= own.is_explained;
+    free(list);
+}
+
 static void examine_place(const char *loader, bool misses_weft)
 {
     struct search search = {.misses_weft = misses_weft};
@@ -262,6 +292,7 @@ static void examine_place(const char *loader, bool misses_weft)
     if (strcmp(last.place, search.place) == 0 && last.misses_weft == misses_weft)
         return;
     last = search;
+    examine_listed_drivers(&search);
     bool exists = access(search.place, F_OK) == 0;
     if (is_folder(search.place))
         examine_folder(&search);
@@ -288,7 +319,7 @@ static bool report_platforms(const struct listing *listing)
     bytes_free(&names);
     if (has_weft && weft) {
         report(VERDICT_WARNING, "loader", "programs that take the first platform get %s", listing->platforms[0].name);
-        advise("Offer Weft alone: export OCL_ICD_VENDORS=%s", shell_word(library_path()));
+        advise_weft_alone("Offer Weft alone");
     }
     const char *library = has_weft ? listing->platforms[weft].library : "";
     if (*library && strcmp(library, library_path()) != 0) {
