@@ -117,34 +117,46 @@ static bool configure(SSL_CTX *context)
            openssl.SSL_CTX_set_num_tickets(context, 0);
 }
 
+/* The thread may be the application's, with errors of its own in OpenSSL's queue. Ours come after a mark. */
+static void leave(void)
+{
+    openssl.ERR_pop_to_mark();
+    openssl_leave();
+}
+
 static void set_up(void)
 {
     if (!openssl_enter())
         return;
-    socket_method = openssl.BIO_meth_new(BIO_TYPE_SOURCE_SINK, "weft");
+    openssl.ERR_set_mark();
+    int type = openssl.BIO_get_new_index();
+    socket_method = type < 0 ? NULL : openssl.BIO_meth_new(type | BIO_TYPE_SOURCE_SINK, "weft");
     SSL_CTX *context = openssl.SSL_CTX_new(openssl.TLS_method());
     if (socket_method && context && configure(context) && openssl.BIO_meth_set_read(socket_method, give_input) &&
         openssl.BIO_meth_set_write(socket_method, take_output) && openssl.BIO_meth_set_ctrl(socket_method, control))
         tls_context = context;
     else
         openssl.SSL_CTX_free(context);
-    openssl_leave();
+    leave();
 }
 
 static bool enter(struct connection *connection)
 {
     connection->starved = false;
-    return openssl_enter() || fault_set(&connection->socket->fault, "the process is exiting");
+    if (!openssl_enter())
+        return fault_set(&connection->socket->fault, "the process is exiting");
+    openssl.ERR_set_mark();
+    return true;
 }
 
-/* Leaves the socket's own reason in place if OpenSSL has none. True if the other end has sent an alert. */
+/* Leaves the socket's own reason in place if that has failed. True if the other end has sent an alert. */
 static bool note_error(struct connection *connection)
 {
-    unsigned long error = openssl.ERR_peek_error();
+    if (connection->socket->was_cut)
+        return false;
+    unsigned long error = openssl.ERR_peek_last_error();
     const char *reason = openssl.ERR_reason_error_string(error);
-    if (error || !*connection->socket->fault.text)
-        fault_set(&connection->socket->fault, "TLS failed: %s", reason ? reason : "the session was closed");
-    openssl.ERR_clear_error();
+    fault_set(&connection->socket->fault, "TLS failed: %s", reason ? reason : "the session was closed");
     return ERR_GET_LIB(error) == ERR_LIB_SSL && ERR_GET_REASON(error) >= SSL_AD_REASON_OFFSET;
 }
 
@@ -166,7 +178,7 @@ static bool start_tls(struct connection *connection, struct handshake *handshake
         openssl.SSL_set_verify(tls, handshake->key ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
         (handshake->key ? openssl.SSL_set_connect_state : openssl.SSL_set_accept_state)(tls);
     }
-    openssl_leave();
+    leave();
     return bio || fault_set(&connection->socket->fault, "OpenSSL cannot set up TLS 1.3 with X25519 and AES-GCM");
 }
 
@@ -179,7 +191,7 @@ static bool shake_hands(struct connection *connection, struct handshake *handsha
         bool finished = openssl.SSL_do_handshake(connection->tls) == 1;
         bool used_key = finished && openssl.SSL_session_reused(connection->tls);
         bool alerted = !finished && !connection->starved && note_error(connection);
-        openssl_leave();
+        leave();
         if (used_key)
             return socket_await_drained(socket, deadline);
         if (finished || !connection->starved) {
@@ -253,7 +265,7 @@ ssize_t connection_read(struct connection *connection, void *data, size_t size)
         count = connection->starved ? 0 : -1;
     if (count < 0)
         note_error(connection);
-    openssl_leave();
+    leave();
     return count;
 }
 
@@ -274,7 +286,7 @@ bool connection_write(struct connection *connection, struct span head, struct sp
     bool encrypted = encrypt_span(connection, head) && encrypt_span(connection, tail);
     if (!encrypted)
         note_error(connection);
-    openssl_leave();
+    leave();
     return encrypted && socket_drain(connection->socket);
 }
 

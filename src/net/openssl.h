@@ -8,9 +8,10 @@
 
 // clang-format off
 #define OPENSSL_FUNCTIONS(X) \
-    X(BIO_clear_flags) X(BIO_get_data) X(BIO_meth_new) X(BIO_meth_set_ctrl) X(BIO_meth_set_read) \
+    X(BIO_clear_flags) X(BIO_get_data) X(BIO_get_new_index) X(BIO_meth_new) X(BIO_meth_set_ctrl) X(BIO_meth_set_read) \
     X(BIO_meth_set_write) X(BIO_new) X(BIO_set_data) X(BIO_set_flags) X(BIO_set_init) X(CRYPTO_memcmp) \
-    X(ERR_clear_error) X(ERR_peek_error) X(ERR_reason_error_string) X(OPENSSL_atexit) X(OPENSSL_init_ssl) X(SHA256) \
+    X(ERR_peek_last_error) X(ERR_pop_to_mark) X(ERR_reason_error_string) X(ERR_set_mark) X(OPENSSL_atexit) \
+    X(OPENSSL_init_ssl) X(SHA256) \
     X(SSL_CIPHER_find) X(SSL_CTX_clear_options) X(SSL_CTX_ctrl) X(SSL_CTX_free) X(SSL_CTX_new) \
     X(SSL_CTX_set_ciphersuites) X(SSL_CTX_set_num_tickets) X(SSL_CTX_set_psk_find_session_callback) \
     X(SSL_CTX_set_psk_use_session_callback) X(SSL_SESSION_free) X(SSL_SESSION_new) X(SSL_SESSION_set1_master_key) \

@@ -2,6 +2,7 @@
 #include "echo_server.h"
 #include "net/handshake.h"
 #include "net/link_state.h"
+#include "net/openssl.h"
 #include "support.h"
 #include "util/file.h"
 
@@ -233,6 +234,23 @@ static void a_changed_bit_costs_a_connection_and_no_data(void **state)
         send_echo(client, 100000);
     await_echoes(client);
     assert_false(scene.relay.garbles);
+}
+
+static void a_broken_connection_leaves_the_callers_own_errors_of_openssl(void **state)
+{
+    (void)state;
+    struct client *client = begin(false, false);
+    send_echo(client, 0);
+    await_echoes(client);
+    SSL_CTX *own = openssl.SSL_CTX_new(openssl.TLS_method());
+    assert_false(openssl.SSL_CTX_set_ciphersuites(own, "no such suite"));
+    unsigned long error = openssl.ERR_peek_last_error();
+    assert_int_not_equal(error, 0);
+    for (scene.relay.longest_life = 200000; scene.relay.cuts < 20; await_echoes(client))
+        send_echo(client, 1000);
+    assert_int_equal(openssl.ERR_peek_last_error(), error);
+    openssl.ERR_pop_to_mark();
+    openssl.SSL_CTX_free(own);
 }
 
 static void data_is_readable_on_the_wire_only_if_both_ends_ask(void **state)
@@ -483,6 +501,7 @@ int main(int count, char **arguments)
         TEST(cuts_lose_and_repeat_nothing),
         PLAIN_TEST(cuts_lose_and_repeat_nothing),
         TEST(a_changed_bit_costs_a_connection_and_no_data),
+        TEST(a_broken_connection_leaves_the_callers_own_errors_of_openssl),
         TEST(data_is_readable_on_the_wire_only_if_both_ends_ask),
         cmocka_unit_test(a_server_cannot_force_a_plain_link),
         TEST(a_connection_outlives_the_renewal_of_its_traffic_key),
