@@ -37,6 +37,21 @@ static void take_host(struct node *node, const struct bytes *answer, const char 
     (void)snprintf(node->host, sizeof node->host, "%.*s", (int)strcspn(otherwise, " \n"), otherwise);
 }
 
+/* srun takes options from its environment, where salloc, sbatch and the user leave those meant for the job's tasks. */
+// clang-format off
+#define WITHOUT_OPTIONS_FOR_TASKS \
+    /* The tasks would get a terminal, which echoes the key. */ \
+    "-uSLURM_UNBUFFEREDIO", \
+    /* A copy of this program would not find its library. */ \
+    "-uSLURM_BCAST", \
+    /* srun refuses these beside --overlap and --ntasks-per-node. */ \
+    "-uSLURM_EXCLUSIVE", "-uSLURM_NTASKS_PER_GPU", \
+    /* These would narrow a server to the cores, the cards or the memory of one task. */ \
+    "-uSLURM_EXACT", "-uSLURM_CPU_BIND", "-uSLURM_CPUS_PER_TASK", "-uSRUN_CPUS_PER_TASK", "-uSLURM_CPUS_PER_GPU", \
+    "-uSLURM_GPU_BIND", "-uSLURM_GPUS_PER_TASK", "-uSLURM_STEP_GRES", "-uSLURM_MEM_BIND", "-uSLURM_TRES_BIND", \
+    "-uSLURM_TRES_PER_TASK"
+// clang-format on
+
 int cluster_start_with_slurm(struct cluster *cluster)
 {
     const char *count = getenv("SLURM_JOB_NUM_NODES");
@@ -52,9 +67,7 @@ int cluster_start_with_slurm(struct cluster *cluster)
     (void)snprintf(tasks, sizeof tasks, "--ntasks=%zu", cluster->node_count);
     // clang-format off
     char *arguments[] = {
-        /* With the first, the tasks would get a terminal, which echoes the key. The others would narrow a server to the
-         * cores of one of the job's tasks. */
-        "env", "-u", "SLURM_UNBUFFEREDIO", "-u", "SLURM_CPU_BIND", "-u", "SLURM_CPUS_PER_TASK", "-u", "SRUN_CPUS_PER_TASK",
+        "env", WITHOUT_OPTIONS_FOR_TASKS,
         "srun", "--job-name=weft-serve", nodes, tasks, "--ntasks-per-node=1", "--mpi=none", "--export=ALL",
         "--input=all", "--output=all",
         /* The program may start steps of its own. */
@@ -71,7 +84,9 @@ void cluster_find_slurm_hosts(struct cluster *cluster)
 {
     char *list = getenv("SLURM_JOB_NODELIST");
     struct bytes answer = {0};
-    ask((char *[]){"sinfo", "--all", "--noheader", "--Node", "--format=%N %o", list ? "--nodes" : NULL, list, NULL},
+    /* sinfo refuses --all beside a partition. */
+    ask((char *[]){"env", "-uSINFO_PARTITION", "sinfo", "--all", "--noheader", "--Node", "--format=%N %o",
+                   list ? "--nodes" : NULL, list, NULL},
         &answer);
     for (struct node *node = cluster->nodes; node < cluster->nodes + cluster->node_count; node++) {
         char name[sizeof node->name];

@@ -73,16 +73,26 @@ static bool take_connection(void)
     return true;
 }
 
+static void take_signal(void)
+{
+    struct signalfd_siginfo received;
+    if (read(signals, &received, sizeof received) != sizeof received)
+        return;
+    if (received.ssi_signo != SIGUSR1)
+        link_fail(client, "the server was stopped");
+    else if (received.ssi_pid == (uint32_t)getppid())
+        link_fail(client, "the key was withdrawn");
+}
+
 static void *keep_door(void *unused)
 {
     (void)unused;
     struct pollfd watches[] = {{.fd = CONTROL_FILE, .events = POLLIN}, {.fd = signals, .events = POLLIN}};
     while (!link_has_ended(client)) {
-        struct signalfd_siginfo received;
         if (poll(watches, 2, LOOK_MILLISECONDS) <= 0)
             continue;
-        if (watches[1].revents && read(signals, &received, sizeof received) == sizeof received)
-            link_fail(client, received.ssi_signo == SIGUSR1 ? "the key was withdrawn" : "the server was stopped");
+        if (watches[1].revents)
+            take_signal();
         else if (watches[0].revents && !take_connection())
             link_fail(client, "the server died");
     }

@@ -100,6 +100,11 @@ static bool open_signals(struct listener *listener, struct fault *fault)
 {
     (void)signal(SIGPIPE, SIG_IGN); /* the log may be a pipe */
     (void)signal(SIGCHLD, SIG_DFL);
+    /* Slurm sends all of a job's steps the signal that warns its program, which then needs its devices to save. */
+    if (listener->options->is_for_job) {
+        (void)signal(SIGUSR1, SIG_IGN);
+        (void)signal(SIGUSR2, SIG_IGN);
+    }
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);

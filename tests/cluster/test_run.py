@@ -6,6 +6,7 @@ import re
 import shlex
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -201,11 +202,37 @@ def test_a_batch_job_with_many_tasks_gets_one_server_a_node(slurm, counting_prog
     assert (job.returncode, (tmp_path / "output").read_text()) == (0, "right on 2 devices\n")
 
 
-def test_a_server_has_all_the_cores_that_the_job_has_on_its_node(slurm):
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "SRUN_CPUS_PER_TASK=1",
+        "SLURM_EXACT=1",
+        "SLURM_EXCLUSIVE=",
+        "SLURM_BCAST=",
+        "SLURM_LABELIO=1",
+        "SLURM_GPUS_PER_TASK=1",
+        "SLURM_NTASKS_PER_GPU=1",
+        "SINFO_PARTITION=all",
+    ],
+)
+def test_a_server_has_all_the_cores_that_the_job_has_on_its_node(slurm, setting):
     options = ["--quiet", "--nodes=2", f"--ntasks={2 * os.cpu_count()}"]
-    job = slurm.start("salloc", *options, WEFT, "run", "--", WEFT, "devices", SRUN_CPUS_PER_TASK="1")
+    job = slurm.start("salloc", *options, "env", setting, WEFT, "run", "--", WEFT, "devices")
     (units,) = re.findall(r": \d+ compute unit", weft("devices", WEFT_DEVICES="cpu").stdout)
     assert job.communicate(timeout=120)[0].count(units) == 2
+
+
+@pytest.mark.parametrize("name", ["USR1", "USR2"])
+def test_the_signal_that_warns_a_job_leaves_it_its_devices(slurm, name):
+    script = f"""if True:
+        import os, subprocess, time, pyopencl as cl
+        context = cl.Context(cl.get_platforms()[0].get_devices())
+        subprocess.run(["scancel", "--signal={name}", os.environ["SLURM_JOB_ID"] + ".0"], check=True)
+        time.sleep(2)
+        for device in context.devices:
+            cl.enqueue_marker(cl.CommandQueue(context, device)).wait()
+        print(len(context.devices))"""
+    assert slurm.run("--", sys.executable, "-c", script) == (0, "2\n", "")
 
 
 def test_a_host_that_ssh_cannot_reach_is_named(ssh):
