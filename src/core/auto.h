@@ -17,10 +17,17 @@ extern const struct backend auto_backend;
 
 /* Once discovery has found the devices from `first` up to `past` for it. The first CPU among them is CPU_MEMBER. */
 bool auto_adopt(cl_device_id device, const cl_device_id *first, const cl_device_id *past);
-/* Whether the plan has an entry for the kernel. If so, `*member` is that device, or the CPU if it is absent. */
-bool auto_planned_member(cl_device_id device, const char *kernel, unsigned *member);
 /* Gives an enqueued command of an `auto` queue its device. Needs the graph_lock. */
 void auto_assign(struct command *command);
+
+/* auto_plan.c */
+
+/* Only the first call does anything. */
+void auto_read_plan(void);
+/* Whether the plan has an entry for the kernel. If so, `*member` is that device, or the CPU if it is absent. */
+bool auto_planned_member(cl_device_id device, const char *kernel, unsigned *member);
+/* The member that the plan gives every kernel, or else the CPU. */
+cl_device_id auto_sole_planned_member(cl_context context, cl_device_id device);
 
 /* auto_launch.c */
 

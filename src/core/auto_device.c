@@ -1,73 +1,13 @@
-/* How the `auto` device describes itself, its plan, and where it sends the commands that are not kernels. */
+/* How the `auto` device describes itself, and where it sends the commands that are not kernels. */
 #include "core/auto.h"
-#include "formats/plan.h"
+#include "core/labels.h"
 #include "formats/tools_extension.h"
-#include "util/file.h"
-#include "util/log.h"
-#include "util/settings.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* After so many kernels in a row on one member, new buffers are taken to be for that member too. */
 enum { STREAK_TO_TRUST = 32 };
-
-/* Constant once discovery is over. */
-static struct plan plan;
-
-static void read_plan(void)
-{
-    const char *path = setting_text(SETTING_PLAN);
-    if (!path)
-        return;
-    struct bytes text = {0}, problem = {0};
-    /* Without O_NONBLOCK, a named pipe would hold the application up for ever. */
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        log_message(LOG_ALWAYS, "ignoring WEFT_PLAN=%s: %s", path, strerrordesc_np(errno));
-    else if (lseek(file, 0, SEEK_CUR) < 0 && errno == ESPIPE)
-        log_message(LOG_ALWAYS, "ignoring WEFT_PLAN=%s: it is a pipe; save the plan in a file", path);
-    else if (!file_read(file, PLAN_MAX_BYTES, &text))
-        log_message(LOG_ALWAYS, "ignoring WEFT_PLAN=%s: it is not a readable file of at most 1 MiB", path);
-    else if (!plan_parse(bytes_span(&text), &plan, &problem))
-        log_message(LOG_ALWAYS, "ignoring WEFT_PLAN=%s: %s", path, problem.data ? problem.data : "out of memory");
-    if (file >= 0)
-        close(file);
-    bytes_free(&text);
-    bytes_free(&problem);
-}
-
-static unsigned member_of(cl_device_id device, const struct plan_entry *entry)
-{
-    for (unsigned i = 0; i < device->member_count; i++) {
-        char text[DEVICE_LABEL_BYTES];
-        struct device_label label;
-        device_label(device->members[i], text);
-        if (device_label_parse(text, &label) && label.kind == entry->device.kind &&
-            label.position == entry->device.position)
-            return i;
-    }
-    return CPU_MEMBER;
-}
-
-bool auto_planned_member(cl_device_id device, const char *kernel, unsigned *member)
-{
-    const struct plan_entry *entry = plan_find(&plan, kernel);
-    *member = entry ? member_of(device, entry) : CPU_MEMBER;
-    return entry;
-}
-
-/* The member that the plan gives every kernel, or else the CPU. */
-static cl_device_id sole_planned_member(cl_context context, cl_device_id device)
-{
-    unsigned member = plan.count ? member_of(device, plan.entries) : CPU_MEMBER;
-    for (size_t i = 1; i < plan.count && member != CPU_MEMBER; i++)
-        member = member_of(device, &plan.entries[i]) == member ? member : CPU_MEMBER;
-    return device->members[context_has_worker(context, device->members[member]) ? member : CPU_MEMBER];
-}
 
 enum rule { LEAST, GREATEST, COMMON_BITS };
 
@@ -206,8 +146,7 @@ static bool describe(cl_device_id device)
 
 bool auto_adopt(cl_device_id device, const cl_device_id *first, const cl_device_id *past)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_plan);
+    auto_read_plan();
     cl_device_id *members = device->members = calloc(MAX_MEMBERS, sizeof *members);
     device->member_count = 1;
     for (; members && first < past; first++) {
@@ -244,7 +183,7 @@ void auto_assign(struct command *command)
     cl_command_queue queue = command->event.queue;
     cl_device_id cpu = queue->device->members[CPU_MEMBER];
     if (!queue->streak_member) {
-        queue->streak_member = sole_planned_member(queue->context, queue->device);
+        queue->streak_member = auto_sole_planned_member(queue->context, queue->device);
         queue->streak = STREAK_TO_TRUST;
     }
     if (command->kind == COMMAND_KERNEL) {

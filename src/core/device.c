@@ -1,11 +1,11 @@
 /* Finds the devices that WEFT_DEVICES names, and makes sub-devices. */
 #include "core/auto.h"
+#include "core/labels.h"
 #include "formats/answers.h"
-#include "formats/plan.h"
+#include "formats/device_list.h"
 #include "util/log.h"
 #include "util/settings.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,9 +31,14 @@ cl_device_id platform_add_device(const struct backend *backend)
 static bool try_entry(const char *entry)
 {
     size_t length = strcspn(entry, ":");
-    for (const struct backend *const *backend = backends; *backend; backend++)
-        if (span_equal(string_span((*backend)->name), (struct span){entry, length}))
-            return (*backend)->discover(entry[length] ? entry + length + 1 : NULL);
+    for (const struct backend *const *backend = backends; *backend; backend++) {
+        if (!span_equal(string_span((*backend)->name), (struct span){entry, length}))
+            continue;
+        cl_uint first = root_device_count;
+        bool makes_sense = (*backend)->discover(entry[length] ? entry + length + 1 : NULL);
+        labels_add_entry(*backend, root_devices + first, root_device_count - first);
+        return makes_sense;
+    }
     return false;
 }
 
@@ -63,28 +68,14 @@ static void complete_auto(cl_device_id device, cl_uint first, cl_uint first_hidd
     device->is_hidden = !auto_adopt(device, root_devices + first, root_devices + root_device_count);
 }
 
-/* The members follow one another with '+', which a path may also hold. */
 static void discover_auto_of(char *members)
 {
     cl_device_id device = platform_add_device(&auto_backend);
     cl_uint first = root_device_count;
-    for (char *entry = members, *end; device && entry; entry = end ? end + 1 : NULL) {
-        for (end = strchr(entry, '+'); end && !device_kind_at(end + 1);)
-            end = strchr(end + 1, '+');
-        if (end)
-            *end = 0;
+    for (const char *entry; device && (entry = device_list_take_member(&members));)
         discover_entry(entry);
-    }
     if (device)
         complete_auto(device, first, first);
-}
-
-static char *trim_spaces(char *text)
-{
-    text += strspn(text, " ");
-    for (size_t length = strlen(text); length && text[length - 1] == ' ';)
-        text[--length] = 0;
-    return text;
 }
 
 /* A plain `auto` takes the list's other devices, or else the default ones. */
@@ -92,17 +83,15 @@ static void discover_list(char *rest)
 {
     cl_device_id plain_auto = NULL;
     bool has_others = false;
-    while (rest) {
-        char *entry = trim_spaces(strsep(&rest, ","));
-        if (strcmp(entry, "auto") == 0) {
+    for (char *entry; (entry = device_list_take(&rest));) {
+        bool is_plain_auto = strcmp(entry, "auto") == 0;
+        has_others |= !is_plain_auto;
+        if (is_plain_auto)
             plain_auto = plain_auto ? plain_auto : platform_add_device(&auto_backend);
-        } else if (*entry) {
-            has_others = true;
-            if (strncmp(entry, "auto:", strlen("auto:")) == 0)
-                discover_auto_of(entry + strlen("auto:"));
-            else
-                discover_entry(entry);
-        }
+        else if (device_list_members(entry))
+            discover_auto_of(device_list_members(entry));
+        else
+            discover_entry(entry);
     }
     cl_uint named_count = root_device_count;
     if (plain_auto && !has_others)
@@ -139,16 +128,6 @@ cl_uint platform_devices(const cl_device_id **devices)
     pthread_once(&once, discover);
     *devices = listed_devices;
     return listed_device_count;
-}
-
-void device_label(cl_device_id device, char label[DEVICE_LABEL_BYTES])
-{
-    cl_uint alike = 0, position = 0;
-    for (cl_uint i = 0; i < root_device_count; i++) {
-        position = root_devices[i] == device ? alike : position;
-        alike += root_devices[i]->backend == device->backend;
-    }
-    (void)snprintf(label, DEVICE_LABEL_BYTES, alike > 1 ? "%s:%u" : "%s", device->backend->name, position);
 }
 
 /* The threads and locks behind inherited objects are gone or in an unknown state, so only the roots stay valid. */

@@ -81,12 +81,6 @@ static inline bool device_is_auto(cl_device_id device)
     return device->members;
 }
 
-enum { DEVICE_LABEL_BYTES = 32 };
-
-/* What plans and profiles call a root device: its kind, and its number among those of that kind if there are several.
- */
-void device_label(cl_device_id device, char label[DEVICE_LABEL_BYTES]);
-
 bool device_has(cl_device_id device, const char *capability);
 /* During discovery: fixes what clGetDeviceInfo says to a query, whether the API knows that query or not. */
 void device_set_answer(cl_device_id device, cl_device_info name, const void *value, size_t size);

@@ -1,6 +1,7 @@
 /* See trace.h. */
 #include "core/trace.h"
 
+#include "core/labels.h"
 #include "core/backend.h"
 #include "util/log.h"
 #include "util/settings.h"

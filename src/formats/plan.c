@@ -1,6 +1,7 @@
 /* See plan.h. */
 #include "formats/plan.h"
 
+#include "formats/device_list.h"
 #include "util/arithmetic.h"
 
 #include <stdlib.h>
@@ -9,24 +10,24 @@ enum { MAX_WORDS = 2, MAX_POSITION_DIGITS = 4 };
 
 static const char blanks[] = " \t\r";
 
-const char *device_kind_at(const char *text)
+/* Returns what follows the number, or NULL. */
+static const char *parse_position(const char *text, unsigned *position)
 {
-    static const char *const kinds[] = {"cpu", "cuda", "bridge", "remote"};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (span_equal((struct span){text, strcspn(text, ":+")}, string_span(kinds[i])))
-            return kinds[i];
-    return NULL;
+    size_t digits = strspn(text, "0123456789");
+    *position = (unsigned)strtoul(text, NULL, 10);
+    return digits && digits <= MAX_POSITION_DIGITS ? text + digits : NULL;
 }
 
 bool device_label_parse(const char *text, struct device_label *label)
 {
-    *label = (struct device_label){device_kind_at(text), 0};
+    *label = (struct device_label){.kind = device_kind_at(text)};
     const char *rest = label->kind ? text + strlen(label->kind) : NULL;
-    if (!rest || *rest != ':')
-        return rest && !*rest;
-    size_t digits = strspn(++rest, "0123456789");
-    label->position = (unsigned)strtoul(rest, NULL, 10);
-    return digits && digits <= MAX_POSITION_DIGITS && !rest[digits];
+    if (rest && *rest == ':' && (rest = parse_position(rest + 1, &label->position)) && *rest == '.') {
+        label->names_entry = true;
+        label->entry = label->position;
+        rest = parse_position(rest + 1, &label->position);
+    }
+    return rest && !*rest;
 }
 
 static int hex_digit(char digit)

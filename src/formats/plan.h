@@ -7,10 +7,13 @@ enum { PLAN_VERSION = 1, PLAN_MAX_BYTES = 1 << 20 };
 
 #define PLAN_HEADING "weft-plan"
 
-/* Such as "cuda" or "cuda:1": a kind of device, and a position among those of that kind. */
+/* Such as "cuda" or "cuda:1": a kind of device, and a position among those of that kind. In "remote:1.0" the
+ * position is among the devices of one entry of WEFT_DEVICES. */
 struct device_label {
     const char *kind;
     unsigned position;
+    bool names_entry;
+    unsigned entry; /* among those of that kind */
 };
 
 struct plan_entry {
@@ -25,8 +28,6 @@ struct plan {
     char *names;
 };
 
-/* The kind of device that `text` begins with, up to a ':', a '+' or its end. NULL if there is none. */
-const char *device_kind_at(const char *text);
 bool device_label_parse(const char *text, struct device_label *label);
 
 /* On failure the plan is empty, and `problem` has a text such as "line 3: ...". */

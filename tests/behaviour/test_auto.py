@@ -103,6 +103,34 @@ def test_a_plan_places_each_kernel(tmp_path, text):
     assert launches_under(saved(tmp_path, text)) == [[3, 0], [0, 3]]
 
 
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("left cpu\nrihgt bridge\n", "weft: line 2 of WEFT_PLAN was not used: no program had a kernel rihgt\n"),
+        ("left cpu\nright cpu\nunbuilt bridge\n", ""),
+        ("left cpu\n* cpu\n", ""),
+    ],
+)
+def test_a_misspelt_kernel_is_named_at_the_end(tmp_path, text, complaint):
+    done = run(*PYTHON, "1", "1", devices=None, plan=saved(tmp_path, text))
+    assert (done.returncode, done.stderr) == (0, complaint)
+
+
+@pytest.mark.parametrize("plan", ["left bridge:0\nright bridge:1\n", "left bridge:0.1\nright bridge:1.0\n"])
+def test_an_absent_entry_does_not_shift_the_labels_of_later_ones(tmp_path, plan):
+    assert launches_under(saved(tmp_path, plan), devices=f"auto:bridge:/absent.icd+{POCL}") == [[3, 0], [0, 3]]
+
+
+def test_labels_name_the_entry_where_one_has_several_devices(tmp_path):
+    (tmp_path / "two").mkdir()
+    for name in "a.icd", "b.icd":
+        (tmp_path / "two" / name).symlink_to(POCL.removeprefix("bridge:"))
+    done = run(WEFT, "place", "--json", "--", *PYTHON, "1", "1", devices=f"bridge:two,{POCL}", cwd=tmp_path)
+    kernel = json.loads(done.stdout)["kernels"][0]
+    assert list(kernel["total_ns"]) == ["cpu", "bridge:0.0", "bridge:0.1", "bridge:1.0"]
+    assert None not in kernel["total_ns"].values()
+
+
 def test_a_plan_alone_picks_the_device_and_runs_without_its_gpu(tmp_path):
     assert launches_under(saved(tmp_path, "left bridge\nright cuda:7\n"), devices=None) == [[3, 0], [3, 0]]
 

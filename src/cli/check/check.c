@@ -3,6 +3,7 @@
 #include "cli/child.h"
 #include "cli/cli.h"
 #include "cli/output_file.h"
+#include "formats/device_list.h"
 #include "util/settings.h"
 
 #include <fcntl.h>
@@ -78,9 +79,13 @@ static void read_findings(void *data)
 /* Only the CPU can check. The program still gets as many devices as it was to have. */
 static void list_devices(struct bytes *setting)
 {
+    const char *given = setting_text(SETTING_DEVICES);
+    char *list = strdup(given ? given : ""), *rest = list;
+    setting->failed |= !list;
     bytes_printf(setting, "WEFT_DEVICES=cpu");
-    for (const char *comma = setting_text(SETTING_DEVICES); comma && (comma = strchr(comma, ',')); comma++)
+    for (device_list_take(&rest); device_list_take(&rest);)
         bytes_printf(setting, ",cpu");
+    free(list);
 }
 
 /* Findings come as they are made, unless they would land in the middle of the program's buffered output. */

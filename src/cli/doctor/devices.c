@@ -2,6 +2,7 @@
 #include "cli/doctor/doctor.h"
 
 #include "cli/terminal.h"
+#include "formats/device_list.h"
 #include "util/arithmetic.h"
 #include "util/settings.h"
 
@@ -250,16 +251,11 @@ void check_devices(bool has_compiler)
     bool has_defaults = !setting || strcmp(setting, "auto") == 0;
     char *list = strdup(has_defaults ? "cuda,cpu" : setting);
     int count = 0;
-    for (char *rest = list; rest;) {
-        char *entry = strsep(&rest, ",");
-        entry += strspn(entry, " ");
-        for (size_t length = strlen(entry); length && entry[length - 1] == ' ';)
-            entry[--length] = 0;
-        count += *entry != 0;
+    for (char *rest = list, *entry; (entry = device_list_take(&rest)); count++) {
         /* By itself it would take the default devices instead of the others in the list. */
         if (strcmp(entry, "auto") == 0)
             report(VERDICT_NOTE, "device", "auto: its members are the other devices here");
-        else if (*entry)
+        else
             check_entry(entry, !has_defaults, has_compiler);
     }
     if (has_defaults && (setting || setting_text(SETTING_PLAN)))

@@ -7,7 +7,7 @@
 #include "cli/place/replay.h"
 #include "cli/probe.h"
 #include "cli/terminal.h"
-#include "formats/plan.h"
+#include "formats/device_list.h"
 #include "formats/tools_extension.h"
 #include "util/file.h"
 
@@ -34,23 +34,22 @@ struct place {
 /* The program must see nothing but `auto`, with the devices of WEFT_DEVICES as its members. */
 static bool offer_only_auto(void)
 {
-    const char *rest = getenv("WEFT_DEVICES");
-    struct bytes setting = {0};
+    const char *given = getenv("WEFT_DEVICES"), *separator = ":";
+    char *list = strdup(given ? given : "");
+    struct bytes setting = {.failed = !list};
     bytes_printf(&setting, "auto");
-    for (const char *separator = ":"; rest && *(rest += strspn(rest, ", ")); rest += strcspn(rest, ",")) {
-        int length = (int)strcspn(rest, ",");
-        while (rest[length - 1] == ' ')
-            length--;
-        if (strncmp(rest, "auto:", strlen("auto:")) == 0) {
+    for (char *rest = list, *entry; (entry = device_list_take(&rest));) {
+        if (device_list_members(entry)) {
             bytes_free(&setting);
-            bytes_printf(&setting, "%.*s", length, rest);
+            bytes_printf(&setting, "%s", entry);
             break;
         }
-        if (!span_equal((struct span){rest, (size_t)length}, string_span("auto"))) {
-            bytes_printf(&setting, "%s%.*s", separator, length, rest);
+        if (strcmp(entry, "auto") != 0) {
+            bytes_printf(&setting, "%s%s", separator, entry);
             separator = "+";
         }
     }
+    free(list);
     /* A plan is for long runs, in which kernels have their hot versions, and should not depend on what is cached. */
     bool is_set = !setting.failed && setenv("WEFT_HOT", "now", 0) == 0 &&
                   setenv("WEFT_DEVICES", setting.data, 1) == 0 && unsetenv("WEFT_PLAN") == 0;

@@ -2,6 +2,7 @@
  * unreachable, so all are called at once. */
 #include "devices/remote/remote.h"
 #include "formats/answers.h"
+#include "formats/device_list.h"
 #include "util/log.h"
 #include "util/settings.h"
 
@@ -136,27 +137,32 @@ static void *make_call(void *argument)
     return NULL;
 }
 
+static void start_call(const char *entry)
+{
+    static unsigned count;
+    if (strncmp(entry, "remote:", strlen("remote:")) != 0 || count++ >= MAX_SESSIONS)
+        return;
+    const char *address = entry + strlen("remote:");
+    struct call *call = calloc(1, sizeof *call + strlen(address) + 1);
+    if (call)
+        memcpy(call->address, address, strlen(address) + 1);
+    if (call && thread_start("weft-connect", make_call, call))
+        list_append(&calls, &call->link);
+    else
+        free(call);
+}
+
 static void call_all(void)
 {
     list_init(&calls);
-    const char *entry = setting_text(SETTING_DEVICES);
-    for (unsigned count = 0; entry && *entry && count < MAX_SESSIONS; entry += strcspn(entry, ",")) {
-        entry += strspn(entry, ", ");
-        if (strncmp(entry, "remote:", strlen("remote:")) != 0)
-            continue;
-        entry += strlen("remote:");
-        size_t length = strcspn(entry, ",");
-        while (length && entry[length - 1] == ' ')
-            length--;
-        struct call *call = calloc(1, sizeof *call + length + 1);
-        if (call)
-            memcpy(call->address, entry, length);
-        if (call && thread_start("weft-connect", make_call, call))
-            list_append(&calls, &call->link);
-        else
-            free(call);
-        count++;
+    const char *setting = setting_text(SETTING_DEVICES);
+    char *list = setting ? strdup(setting) : NULL;
+    for (char *rest = list, *entry; (entry = device_list_take(&rest));) {
+        start_call(entry);
+        for (char *members = device_list_members(entry); (entry = device_list_take_member(&members));)
+            start_call(entry);
     }
+    free(list);
 }
 
 static struct session *await_call(const char *address, struct fault *fault)
