@@ -94,8 +94,13 @@ print("done")
 
 def test_a_fault_counts_once_over_threads_launches_builds_and_processes():
     script = f"for _ in range(3): launch(build({OVERRUN!r}).k, (4096,), (8,), unset(16))"
-    # At a miss in its own cache, PyOpenCL adds a random line to the source, which makes it another program.
-    assert len(findings_of("sh", "-c", '"$@" & "$@"; wait', "sh", *python(script), PYOPENCL_NO_CACHE="1")) == 1
+    assert len(findings_of("sh", "-c", '"$@" & "$@"; wait', "sh", *python(script))) == 1
+
+
+@pytest.mark.parametrize(("change", "count"), [(r"+ '\nconstant int unused = 0;'", 1), (".replace('] = ', '] += ')", 2)])
+def test_builds_of_a_source_count_apart_only_if_the_faulty_line_differs(change, count):
+    script = f"for text in {OVERRUN!r}, {OVERRUN!r} {change}: launch(build(text).k, (8,), None, unset(8))"
+    assert len(findings_of(*python(script), PYOPENCL_NO_CACHE="1")) == count
 
 
 def test_kernels_of_one_name_in_two_programs_count_apart():

@@ -22,17 +22,24 @@ struct check {
     struct output_file output;
     bool as_json;
     struct bytes unread;     /* the start of a record */
-    struct bytes identities; /* of the findings so far */
+    struct bytes known; /* of each finding so far: its identity, and its witnesses' lines */
     uint64_t fault_count;
     bool has_kernels, is_damaged;
 };
 
-static bool is_new(struct check *check, struct hash identity)
+/* A binary's lines have no text, and a race may show from either of its sides. */
+static bool is_new(struct check *check, const struct finding *finding)
 {
-    for (struct reader reader = {.rest = bytes_span(&check->identities)}; reader.rest.size;)
-        if (hash_equal(read_hash(&reader), identity))
+    const char *text = finding->witnesses[0].text;
+    for (struct reader reader = {.rest = bytes_span(&check->known)}; reader.rest.size && !reader.failed;) {
+        bool is_alike = hash_equal(read_hash(&reader), finding->identity);
+        const char *first = read_string(&reader), *second = read_string(&reader);
+        if (is_alike && (!*text || !*first || strcmp(text, first) == 0 || strcmp(text, second) == 0))
             return false;
-    bytes_append_hash(&check->identities, identity);
+    }
+    bytes_append_hash(&check->known, finding->identity);
+    bytes_append_string(&check->known, text);
+    bytes_append_string(&check->known, finding->witnesses[1].text);
     return true;
 }
 
@@ -44,7 +51,7 @@ static void take(struct check *check, struct span record)
         return;
     }
     check->has_kernels = true;
-    if (finding.kind == FINDING_NONE || !is_new(check, finding.identity))
+    if (finding.kind == FINDING_NONE || !is_new(check, &finding))
         return;
     FILE *stream = output_begin(&check->output);
     if (check->as_json) {
@@ -155,7 +162,7 @@ static int run_check(const struct invocation *invocation)
     if (status == STATUS_SUCCESS)
         status = closed == STATUS_SUCCESS ? conclude(&check, &child) : closed;
     bytes_free(&check.unread);
-    bytes_free(&check.identities);
+    bytes_free(&check.known);
     return status == STATUS_SUCCESS ? child_pass_on_status(&child) : status;
 }
 

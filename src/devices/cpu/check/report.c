@@ -99,10 +99,28 @@ static void describe_deed(const struct check_run *run, struct deed deed, struct 
         quote_line(run->command->launch.kernel->program, site->line, text);
 }
 
+/* Builds of one source may differ: PyOpenCL adds a random variable at each miss in its own cache. So where a fault has
+ * a line, programs are told apart by their kernels' signatures, and `weft check` compares the line's text. */
+static struct hash identify_program(struct executable *executable, bool has_lines)
+{
+    if (!has_lines)
+        return hash_span(executable_ir(executable));
+    const struct program_info *info = executable_info(executable);
+    struct bytes signatures = {0};
+    for (const struct kernel_info *kernel = info->kernels; kernel < info->kernels + info->kernel_count; kernel++) {
+        bytes_printf(&signatures, "\n%s", kernel->name);
+        for (uint32_t i = 0; i < kernel->argument_count; i++)
+            bytes_printf(&signatures, ",%s", kernel->arguments[i].type_name);
+    }
+    struct hash hash = hash_span(signatures.failed ? executable_ir(executable) : bytes_span(&signatures));
+    bytes_free(&signatures);
+    return hash;
+}
+
 /* A line may be inlined many times, and a race may show from either of its sides. */
 static struct hash identify(const struct check_run *run, const struct fault *fault, const struct finding *finding)
 {
-    struct hash parts[] = {hash_span(executable_ir(run->version->kernel->program->executable)),
+    struct hash parts[] = {identify_program(run->version->kernel->program->executable, finding->witnesses[0].line),
                            hash_span(string_span(finding->kernel)),
                            hash_span(string_span(name_object(run, fault->object))),
                            {{(uint8_t)fault->kind}},
