@@ -90,7 +90,7 @@ cl_int clEnqueueReadImage(cl_command_queue command_queue, cl_mem image, cl_bool 
                           cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event)
 {
     return transfer(CL_COMMAND_READ_IMAGE, command_queue, image, blocking_read, origin, region, row_pitch, slice_pitch,
-                    ptr, (struct waits){num_events_in_wait_list, event_wait_list}, event);
+                    ptr, WAITS, event);
 }
 
 cl_int clEnqueueWriteImage(cl_command_queue command_queue, cl_mem image, cl_bool blocking_write, const size_t *origin,
@@ -98,7 +98,7 @@ cl_int clEnqueueWriteImage(cl_command_queue command_queue, cl_mem image, cl_bool
                            cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event)
 {
     return transfer(CL_COMMAND_WRITE_IMAGE, command_queue, image, blocking_write, origin, region, input_row_pitch,
-                    input_slice_pitch, ptr, (struct waits){num_events_in_wait_list, event_wait_list}, event);
+                    input_slice_pitch, ptr, WAITS, event);
 }
 
 static bool regions_overlap(const size_t *first, const size_t *second, const size_t *region)
@@ -173,44 +173,40 @@ cl_int clEnqueueCopyImage(cl_command_queue command_queue, cl_mem src_image, cl_m
                           const size_t *dst_origin, const size_t *region, cl_uint num_events_in_wait_list,
                           const cl_event *event_wait_list, cl_event *event)
 {
-    struct waits waits = {num_events_in_wait_list, event_wait_list};
     struct command *command = NULL;
-    TRY(check_enqueue(command_queue, waits));
+    TRY(check_enqueue(command_queue, WAITS));
     TRY(make_copy_image(command_queue, src_image, dst_image, src_origin, dst_origin, region, &command));
-    return queue_submit(command_queue, command, waits, event);
+    return queue_submit(command_queue, command, WAITS, event);
 }
 
 cl_int clEnqueueCopyImageToBuffer(cl_command_queue command_queue, cl_mem src_image, cl_mem dst_buffer,
                                   const size_t *src_origin, const size_t *region, size_t dst_offset,
                                   cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event)
 {
-    struct waits waits = {num_events_in_wait_list, event_wait_list};
     struct command *command = NULL;
-    TRY(check_enqueue(command_queue, waits));
+    TRY(check_enqueue(command_queue, WAITS));
     TRY(make_copy_image_to_buffer(command_queue, src_image, dst_buffer, src_origin, region, dst_offset, &command));
-    return queue_submit(command_queue, command, waits, event);
+    return queue_submit(command_queue, command, WAITS, event);
 }
 
 cl_int clEnqueueCopyBufferToImage(cl_command_queue command_queue, cl_mem src_buffer, cl_mem dst_image,
                                   size_t src_offset, const size_t *dst_origin, const size_t *region,
                                   cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event)
 {
-    struct waits waits = {num_events_in_wait_list, event_wait_list};
     struct command *command = NULL;
-    TRY(check_enqueue(command_queue, waits));
+    TRY(check_enqueue(command_queue, WAITS));
     TRY(make_copy_buffer_to_image(command_queue, src_buffer, dst_image, src_offset, dst_origin, region, &command));
-    return queue_submit(command_queue, command, waits, event);
+    return queue_submit(command_queue, command, WAITS, event);
 }
 
 cl_int clEnqueueFillImage(cl_command_queue command_queue, cl_mem image, const void *fill_color, const size_t *origin,
                           const size_t *region, cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
                           cl_event *event)
 {
-    struct waits waits = {num_events_in_wait_list, event_wait_list};
     struct command *command = NULL;
-    TRY(check_enqueue(command_queue, waits));
+    TRY(check_enqueue(command_queue, WAITS));
     TRY(make_fill_image(command_queue, image, fill_color, origin, region, &command));
-    return queue_submit(command_queue, command, waits, event);
+    return queue_submit(command_queue, command, WAITS, event);
 }
 
 static cl_int map_image(cl_command_queue queue, cl_mem image, bool blocking, cl_map_flags flags, const size_t *origin,
@@ -238,6 +234,6 @@ void *clEnqueueMapImage(cl_command_queue command_queue, cl_mem image, cl_bool bl
     void *pointer = NULL;
     set_error(errcode_ret,
               map_image(command_queue, image, blocking_map, map_flags, origin, region, image_row_pitch,
-                        image_slice_pitch, (struct waits){num_events_in_wait_list, event_wait_list}, event, &pointer));
+                        image_slice_pitch, WAITS, event, &pointer));
     return pointer;
 }

@@ -110,12 +110,11 @@ static int choose_targets(const struct invocation *invocation, struct targets *t
 
 static int build_and_save(const struct offline_order *order, const char *source, const char *output)
 {
-    cl_platform_id platform = NULL;
-    if (clIcdGetPlatformIDsKHR(1, &platform, NULL) != CL_SUCCESS)
-        return complain(STATUS_FAILURE, "the library offers no platform");
-    const cl_icd_dispatch *opencl = *(const cl_icd_dispatch **)platform;
+    struct platform platform;
+    if (find_platform(&platform) != STATUS_SUCCESS)
+        return STATUS_FAILURE;
     build_offline_function *build_offline =
-        (build_offline_function *)opencl->clGetExtensionFunctionAddressForPlatform(platform, "clBuildOfflineWEFT");
+        platform.opencl->clGetExtensionFunctionAddressForPlatform(platform.id, "clBuildOfflineWEFT");
 
     struct bytes binary = {0}, log = {0};
     struct output_file file;

@@ -2,6 +2,7 @@
 #include "cli/bystander.h"
 
 #include "util/process.h"
+#include "util/text.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -52,7 +53,7 @@ static uint64_t pending_signals(pid_t process)
     (void)snprintf(path, sizeof path, "/proc/%d/status", process);
     FILE *file = fopen(path, "re");
     while (file && fgets(line, sizeof line, file))
-        if (strncmp(line, field, strlen(field)) == 0)
+        if (starts_with(line, field))
             signals = strtoull(line + strlen(field), NULL, 16);
     if (file)
         (void)fclose(file);

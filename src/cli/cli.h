@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum { STATUS_SUCCESS, STATUS_FAILURE, STATUS_USAGE };
-enum { MAX_OPTIONS = 16, MAX_EXAMPLES = 6, ANY_NUMBER = 1 << 30 };
+enum { MAX_OPTIONS = 16, MAX_EXAMPLES = 6 };
 
 struct command_option {
     const char *name;    /* without its dashes */

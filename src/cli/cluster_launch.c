@@ -4,6 +4,7 @@
 #include "cli/cluster.h"
 #include "util/file.h"
 #include "util/settings.h"
+#include "util/words.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -96,14 +97,6 @@ void cluster_find_slurm_hosts(struct cluster *cluster)
     bytes_free(&answer);
 }
 
-static void append_quoted(struct bytes *line, const char *text)
-{
-    bytes_printf(line, "'");
-    for (; *text; text++)
-        bytes_printf(line, *text == '\'' ? "'\\''" : "%c", *text);
-    bytes_printf(line, "'");
-}
-
 /* For the login shell. The settings go along, as they do under Slurm, but for those that name a file. */
 static void compose_remote_command(struct bytes *line, const char *weft, bool plain)
 {
@@ -112,18 +105,18 @@ static void compose_remote_command(struct bytes *line, const char *weft, bool pl
         const char *value = setting_text(i);
         if (value && i != SETTING_KEY_FILE && i != SETTING_CACHE_DIR) {
             bytes_printf(line, " %s=", setting_descriptions[i].name);
-            append_quoted(line, value);
+            bytes_append_word(line, string_span(value));
         }
     }
     char folder[PATH_MAX];
     if (!weft && realpath("/proc/self/exe", folder)) {
         *strrchr(folder, '/') = 0;
         bytes_printf(line, " PATH=");
-        append_quoted(line, folder);
+        bytes_append_word(line, string_span(folder));
         bytes_printf(line, ":\"$PATH\"");
     }
     bytes_printf(line, " ");
-    append_quoted(line, weft ? weft : "weft");
+    bytes_append_word(line, string_span(weft ? weft : "weft"));
     bytes_printf(line, " serve --job%s", plain ? " --plain" : "");
 }
 

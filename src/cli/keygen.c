@@ -6,24 +6,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-static void make_folders_above(char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = 0;
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-}
 
 static int write_key(char *path)
 {
     struct key key;
     if (!random_bytes(key.secret, sizeof key.secret))
         return complain(STATUS_FAILURE, "cannot get random numbers: %m");
-    make_folders_above(path);
+    file_make_folders_above(path);
     int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0 && errno == EEXIST)
         return complain(STATUS_FAILURE, "%s exists already; remove it first to replace it", path);

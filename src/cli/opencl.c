@@ -7,11 +7,19 @@
 #include <limits.h>
 #include <stdlib.h>
 
-int open_platform(struct platform *platform)
+int find_platform(struct platform *platform)
 {
     if (clIcdGetPlatformIDsKHR(1, &platform->id, NULL) != CL_SUCCESS)
         return complain(STATUS_FAILURE, "the library offers no platform");
-    const cl_icd_dispatch *opencl = platform->opencl = *(const cl_icd_dispatch **)platform->id;
+    platform->opencl = *(const cl_icd_dispatch **)platform->id;
+    return STATUS_SUCCESS;
+}
+
+int open_platform(struct platform *platform)
+{
+    if (find_platform(platform) != STATUS_SUCCESS)
+        return STATUS_FAILURE;
+    const cl_icd_dispatch *opencl = platform->opencl;
     if (opencl->clGetDeviceIDs(platform->id, CL_DEVICE_TYPE_ALL, 0, NULL, &platform->device_count) != CL_SUCCESS)
         return complain(STATUS_FAILURE, "there are no devices; see WEFT_DEVICES");
     platform->devices = calloc(platform->device_count, sizeof *platform->devices);

@@ -11,7 +11,8 @@ struct platform {
     cl_device_id *devices; /* for the caller to free */
 };
 
-/* Returns an exit status, having complained if it is not success. */
+/* Both return an exit status, having complained if it is not success. The first does not look for devices. */
+int find_platform(struct platform *platform);
 int open_platform(struct platform *platform);
 
 /* Where the library that this command runs on is. */

@@ -2,6 +2,7 @@
 #include "cli/output_file.h"
 
 #include "cli/cli.h"
+#include "util/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,8 +84,8 @@ static int make_draft(struct output_file *file)
 static bool can_replace(struct output_file *file)
 {
     struct statx old;
-    return strncmp(file->path, "/dev/fd/", strlen("/dev/fd/")) != 0 &&
-           strncmp(file->path, "/proc/", strlen("/proc/")) != 0 &&
+    return !starts_with(file->path, "/dev/fd/") &&
+           !starts_with(file->path, "/proc/") &&
            statx(fileno(file->stream), "", AT_EMPTY_PATH, STATX_BASIC_STATS, &old) == 0 && S_ISREG(old.stx_mode) &&
            old.stx_uid == geteuid() && old.stx_nlink == 1 && !(old.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
            realpath(file->path, file->target);

@@ -3,6 +3,7 @@
 
 #include "util/file.h"
 #include "util/process.h"
+#include "util/text.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -29,9 +30,8 @@ static _Noreturn void run_child(void (*function)(void *state), char *shared, siz
 static void describe_failure(int status, struct probe_result *result)
 {
     const char *name = WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : NULL;
-    result->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
     if (WIFEXITED(status))
-        (void)snprintf(result->failure, sizeof result->failure, "exits with status %d", result->exit_status);
+        (void)snprintf(result->failure, sizeof result->failure, "exits with status %d", WEXITSTATUS(status));
     else if (WTERMSIG(status) == SIGALRM)
         (void)snprintf(result->failure, sizeof result->failure, "hangs for over %d s", PROBE_SECONDS);
     else
@@ -72,7 +72,7 @@ bool find_line(const char *text, const char *part, char line[LINE_BYTES])
 {
     static const char prefix[] = "weft: ";
     for (size_t length; *text; text += length + (text[length] != 0)) {
-        text += strncmp(text, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0;
+        text += starts_with(text, prefix) ? strlen(prefix) : 0;
         length = strcspn(text, "\n");
         (void)snprintf(line, LINE_BYTES, "%.*s", (int)length, text);
         if (length && strstr(line, part))

@@ -8,7 +8,6 @@ enum { LINE_BYTES = 1024 };
 
 struct probe_result {
     char failure[64]; /* such as "crashes with SIGSEGV"; empty if the function returned */
-    int exit_status;  /* if it ran another program instead */
     char log[8192];   /* the start of what was printed */
 };
 

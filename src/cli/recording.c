@@ -7,6 +7,7 @@
 #include "util/bytes.h"
 #include "util/list.h"
 #include "util/thread.h"
+#include "util/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -284,7 +285,7 @@ static void read_all(struct reading *reading, bool is_last_time)
 {
     rewinddir(reading->folder);
     for (const struct dirent *entry; (entry = readdir(reading->folder));) {
-        if (strncmp(entry->d_name, TRACE_FILE_PREFIX, strlen(TRACE_FILE_PREFIX)) != 0)
+        if (!starts_with(entry->d_name, TRACE_FILE_PREFIX))
             continue;
         bool is_adopted = adopt(reading, entry->d_name);
         reading->recording->lost_processes += is_last_time && !is_adopted;

@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 #include "cli/terminal.h"
+#include "util/words.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -32,10 +33,8 @@ int read_source(const char *path, struct bytes *text)
 void append_build_options(struct bytes *options, const char *given, const char *path)
 {
     const char *slash = strrchr(path, '/');
-    bytes_printf(options, "%s -I '%s", given, slash ? "" : ".");
-    for (const char *at = path; slash && at <= slash; at++)
-        bytes_append(options, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
-    bytes_printf(options, "'");
+    bytes_printf(options, "%s -I ", given);
+    bytes_append_word(options, slash ? (struct span){path, (size_t)(slash + 1 - path)} : string_span("."));
 }
 
 void print_build_log(const char *log, const char *path)

@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 #include "util/bytes.h"
+#include "util/words.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -114,10 +115,7 @@ const char *shell_word(const char *text)
         return text;
     struct bytes *word = &words[count++ % WORDS_KEPT];
     bytes_free(word);
-    bytes_printf(word, "'");
-    for (; *text; text++)
-        bytes_append(word, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
-    bytes_printf(word, "'");
+    bytes_append_word(word, string_span(text));
     return word->failed ? "''" : word->data;
 }
 

@@ -6,6 +6,7 @@
 #include "formats/compile_request.h"
 #include "util/list.h"
 #include "util/words.h"
+#include "util/text.h"
 
 #include <stdlib.h>
 
@@ -186,7 +187,7 @@ static void replace_directive(struct expansion *expansion, const struct frame *f
 static void expand(struct expansion *expansion, const struct frame *frame, struct span text)
 {
     struct span marked = text;
-    if (take(&marked, "\xef\xbb\xbf"))
+    if (take(&marked, BYTE_ORDER_MARK))
         text = marked;
     bool in_comment = false;
     for (size_t number = 1; text.size && !expansion->out->failed; number++) {

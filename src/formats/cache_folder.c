@@ -3,6 +3,7 @@
 
 #include "util/arithmetic.h"
 #include "util/settings.h"
+#include "util/file.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -35,11 +36,7 @@ bool cache_folder_path(char path[PATH_MAX])
 
 void cache_make_folder(char *path)
 {
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = 0;
-        mkdir(path, S_IRWXU);
-        *slash = '/';
-    }
+    file_make_folders_above(path);
     mkdir(path, S_IRWXU);
 }
 

@@ -3,6 +3,7 @@
 
 #include "util/arithmetic.h"
 #include "util/bytes.h"
+#include "util/text.h"
 
 char *device_list_take(char **rest)
 {
@@ -28,7 +29,7 @@ char *device_list_take_member(char **rest)
 
 char *device_list_members(char *entry)
 {
-    return strncmp(entry, "auto:", strlen("auto:")) == 0 ? entry + strlen("auto:") : NULL;
+    return starts_with(entry, "auto:") ? entry + strlen("auto:") : NULL;
 }
 
 const char *device_kind_at(const char *text)

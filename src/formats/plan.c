@@ -3,6 +3,7 @@
 
 #include "formats/device_list.h"
 #include "util/arithmetic.h"
+#include "util/text.h"
 
 #include <stdlib.h>
 
@@ -28,13 +29,6 @@ bool device_label_parse(const char *text, struct device_label *label)
         rest = parse_position(rest + 1, &label->position);
     }
     return rest && !*rest;
-}
-
-static int hex_digit(char digit)
-{
-    static const char digits[] = "0123456789abcdef0123456789ABCDEF";
-    const char *found = digit ? strchr(digits, digit) : NULL;
-    return found ? (int)(found - digits) % 16 : -1;
 }
 
 /* Decodes the text after an opening quote, in place. Returns what follows the closing one, or NULL. */
@@ -114,10 +108,7 @@ static int compare_kernels(const void *left, const void *right)
 
 static bool parse_lines(size_t size, struct plan *plan, struct bytes *problem)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    char *line = plan->names, *end = line + size;
-    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
-        line += strlen(byte_order_mark);
+    char *line = plan->names + byte_order_mark_bytes(plan->names), *end = plan->names + size;
     for (unsigned number = 1; line < end; number++) {
         /* A line ends with LF, CRLF or CR. */
         char *stop = line + strcspn(line, "\r\n"), *next = stop + 1 + (stop[0] == '\r' && stop[1] == '\n');

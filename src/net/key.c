@@ -3,6 +3,7 @@
 
 #include "util/file.h"
 #include "util/settings.h"
+#include "util/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char family[] = "weft-key-", label[] = "weft-key-1", byte_order_mark[] = "\xef\xbb\xbf";
+static const char family[] = "weft-key-", label[] = "weft-key-1";
 
 bool random_bytes(void *data, size_t size)
 {
@@ -29,7 +30,7 @@ void bytes_append_key(struct bytes *text, const struct key *key)
     bytes_printf(text, "\n");
 }
 
-static bool starts_with(struct span text, const char *prefix)
+static bool span_starts_with(struct span text, const char *prefix)
 {
     return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
@@ -54,21 +55,13 @@ static struct span next_word(struct reader *reader)
     return (struct span){read_bytes(reader, size), size};
 }
 
-static int hex_digit(char letter)
-{
-    if (letter >= '0' && letter <= '9')
-        return letter - '0';
-    letter |= 'a' - 'A';
-    return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
-}
-
 bool key_parse(struct span text, struct key *key, struct fault *fault)
 {
     struct reader reader = {.rest = text};
-    if (starts_with(text, byte_order_mark))
-        read_bytes(&reader, strlen(byte_order_mark));
+    if (span_starts_with(text, BYTE_ORDER_MARK))
+        read_bytes(&reader, strlen(BYTE_ORDER_MARK));
     struct span first = next_word(&reader), digits = next_word(&reader);
-    if (!starts_with(first, family))
+    if (!span_starts_with(first, family))
         return fault_set(fault, "it is not a key; weft keygen makes one");
     if (!span_equal(first, string_span(label)))
         return fault_set(fault, "it is not in format %s, the one that this release reads", label);

@@ -63,3 +63,12 @@ int file_in_memory(struct span contents)
     close(file);
     return -1;
 }
+
+void file_make_folders_above(char *path)
+{
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = 0;
+        mkdir(path, S_IRWXU);
+        *slash = '/';
+    }
+}

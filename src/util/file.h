@@ -14,3 +14,5 @@ bool file_is_out_of_reach(int error);
 int file_above_standard_streams(int file);
 /* A close-on-exec file in memory that holds `contents`, or -1. */
 int file_in_memory(struct span contents);
+/* Makes the missing folders that lead to `path`, for this user alone. `path` is not empty, and ends up as it was. */
+void file_make_folders_above(char *path);

@@ -30,3 +30,11 @@ const char *split_words(const char *text, char *out)
         text = isspace((unsigned char)*text) ? text + 1 : copy_word(text, &out);
     return text ? out : NULL;
 }
+
+void bytes_append_word(struct bytes *line, struct span text)
+{
+    bytes_printf(line, "'");
+    for (size_t i = 0; i < text.size; i++)
+        bytes_printf(line, text.data[i] == '\'' ? "'\\''" : "%c", text.data[i]);
+    bytes_printf(line, "'");
+}

@@ -2,6 +2,7 @@
 #include "cli/doctor/doctor.h"
 
 #include "util/file.h"
+#include "util/text.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -153,7 +154,7 @@ static const char *find_flaw(struct bytes *text)
         text->data[--text->size] = 0;
     return !text->size                                   ? "is empty"
            : strlen(text->data) != text->size            ? "is not plain text; it may be in UTF-16"
-           : strncmp(text->data, "\xEF\xBB\xBF", 3) == 0 ? "begins with a byte order mark"
+           : byte_order_mark_bytes(text->data) ? "begins with a byte order mark"
            : strchr(text->data, '\r')                    ? "has Windows line ends (CRLF)"
            : strchr(text->data, '\n')                    ? "has more than one line"
            : strchr(" \t", text->data[0]) || strchr(" \t", text->data[text->size - 1])

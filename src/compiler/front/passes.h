@@ -9,6 +9,7 @@
 #include "compiler/front/options.h"
 #include "compiler/lower/unit.h"
 #include "formats/compile_request.h"
+#include "util/text.h"
 
 #define PORTABLE_TRIPLE "spir64-unknown-unknown"
 #define PORTABLE_LAYOUT "e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-G1"
@@ -42,11 +43,6 @@ static inline const char *symbol_of(LLVMValueRef global)
 {
     size_t length;
     return LLVMGetValueName2(global, &length);
-}
-
-static inline bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
 }
 
 /* The name that a function or a variable has in the source. */

@@ -1,7 +1,7 @@
 /* See text.h. */
 #include "compiler/front/text.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#include "util/text.h"
 
 enum { DOS_END_OF_FILE = 0x1A };
 

@@ -3,6 +3,7 @@
 #include "util/file.h"
 #include "util/library.h"
 #include "util/log.h"
+#include "util/text.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -94,8 +95,7 @@ static void search_library(struct search *search, const char *path)
 /* The first line that is not blank, without a byte order mark or white space around it. */
 static const char *library_named_in(char *text)
 {
-    static const char mark[] = "\xEF\xBB\xBF";
-    text += strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+    text += byte_order_mark_bytes(text);
     text += strspn(text, " \t\r\n");
     size_t length = strcspn(text, "\r\n");
     while (length && strchr(" \t", text[length - 1]))

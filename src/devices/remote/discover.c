@@ -5,6 +5,7 @@
 #include "formats/device_list.h"
 #include "util/log.h"
 #include "util/settings.h"
+#include "util/text.h"
 
 #include <stdlib.h>
 
@@ -140,7 +141,7 @@ static void *make_call(void *argument)
 static void start_call(const char *entry)
 {
     static unsigned count;
-    if (strncmp(entry, "remote:", strlen("remote:")) != 0 || count++ >= MAX_SESSIONS)
+    if (!starts_with(entry, "remote:") || count++ >= MAX_SESSIONS)
         return;
     const char *address = entry + strlen("remote:");
     struct call *call = calloc(1, sizeof *call + strlen(address) + 1);

@@ -3,6 +3,7 @@
 #include "devices/cpu/check/run.h"
 #include "util/file.h"
 #include "util/log.h"
+#include "util/text.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -62,7 +63,7 @@ static void quote_line(cl_program program, uint32_t line, char text[LONGEST_TEXT
     const char *source = program->text.data;
     if (program->origin != PROGRAM_FROM_SOURCE || !source || strstr(source, "#line") || strstr(source, "# line"))
         return;
-    source += strncmp(source, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    source += byte_order_mark_bytes(source);
     for (; line > 1 && *source; line--) {
         source += strcspn(source, "\r\n");
         source += source[0] == '\r' && source[1] == '\n' ? 2 : source[0] != 0;
