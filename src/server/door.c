@@ -3,6 +3,7 @@
 #include "server/listener.h"
 #include "server/listener_control.h"
 #include "util/thread.h"
+#include "server/log.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,9 +3,9 @@
 
 #include "net/openssl.h"
 #include "server/listener_clients.h"
-#include "server/listener_control.h"
 #include "server/listener_visit.h"
 #include "util/thread.h"
+#include "server/log.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -4,6 +4,7 @@
 #include "net/status.h"
 #include "server/listener_control.h"
 #include "util/thread.h"
+#include "server/log.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,9 +2,6 @@
 #include "server/listener_control.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 union attachment {
@@ -45,20 +42,4 @@ int control_receive(int control, void *packet, size_t size)
         close(file);
     errno = count > 0 ? EBADMSG : count == 0 || errno == ECONNRESET ? 0 : errno;
     return -1;
-}
-
-void server_log(const char *format, ...)
-{
-    struct fault line;
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(line.text, sizeof line.text, format, arguments);
-    va_end(arguments);
-    fault_set(&line, "%s", line.text);
-    char stamp[32] = "";
-    struct tm local;
-    /* The journal adds the time itself. */
-    if (!getenv("JOURNAL_STREAM") && localtime_r(&(time_t){time(NULL)}, &local))
-        (void)strftime(stamp, sizeof stamp, "%F %T ", &local);
-    (void)fprintf(stderr, "%sweft: %s\n", stamp, line.text);
 }

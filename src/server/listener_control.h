@@ -21,6 +21,3 @@ struct worker_counters {
 /* Neither blocks the listener. `control_receive` returns the descriptor, or -1 with errno 0 at the end. */
 bool control_send(int control, const void *packet, size_t size, int file);
 int control_receive(int control, void *packet, size_t size);
-
-/* A line of the server's log, on standard error. */
-__attribute__((format(printf, 1, 2))) void server_log(const char *format, ...);

@@ -2,7 +2,6 @@
 #include "server/listener_visit.h"
 
 #include "server/listener_clients.h"
-#include "server/listener_control.h"
 #include "util/thread.h"
 
 #include <stdio.h>
