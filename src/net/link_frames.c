@@ -5,7 +5,7 @@
 
 #include <endian.h>
 
-enum { ACKNOWLEDGE_BYTES = LINK_WINDOW_BYTES / 4, UNHEARD_SECONDS = 3 };
+enum { ACKNOWLEDGE_BYTES = LINK_WINDOW_BYTES / 4, UNHEARD_SECONDS = 3, LEAST_STALLS = 4 };
 
 void bytes_append_frame(struct bytes *bytes, struct frame frame)
 {
@@ -25,6 +25,10 @@ static void close_wire(struct link *link)
 {
     if (link->wire.connection && link->traffic)
         link->traffic->connected--;
+    if (link->wire.connection && !link->wire.is_on_trial)
+        link->stalls = 0;
+    else if (link->wire.sent_data && !link->stalls++)
+        link->stalled_at = clock_nanoseconds();
     connection_close(link->wire.connection);
     link->wire = (struct wire){0};
 }
@@ -43,6 +47,18 @@ void link_lose_connection(struct link *link, const char *reason)
         log_message(LOG_INFO, "%s: the connection broke: %s", link->name, link->trouble.text);
     keeper_ring(link);
     pthread_cond_broadcast(&link->changed);
+}
+
+/* A path that resets at every large packet lets each new connection open. Only the end that sends can tell that from an
+ * idle link that is cut often, and it says so on a connection that still works. */
+static void end_if_stalled(struct link *link, uint64_t now)
+{
+    if (link->stalls < LEAST_STALLS || now < link->stalled_at + link->ticket.grace_seconds * NANOSECONDS_PER_SECOND)
+        return;
+    struct fault cause;
+    fault_set(&cause, NO_DATA_GETS_THROUGH ": they have broken %u times in %u s", link->stalls,
+              link->ticket.grace_seconds);
+    link_end(link, cause.text, cause.text);
 }
 
 static void install_replacement(struct link *link)
@@ -66,6 +82,7 @@ static void install_replacement(struct link *link)
         link->traffic->connections++;
         link->traffic->connected++;
     }
+    end_if_stalled(link, now);
     keeper_ring(link);
 }
 
@@ -141,9 +158,12 @@ static struct span compose(struct link *link)
         if (size)
             bytes_append(frames, byte_queue_span(&out->kept).data + (out->sent - out->acknowledged), size);
         out->sent += size;
+        wire->sent_data |= size > 0;
         link->heartbeat_due = false;
     }
-    return transfers_compose(&link->bulk, frames);
+    struct span chunk = transfers_compose(&link->bulk, frames);
+    wire->sent_data |= chunk.size > 0;
+    return chunk;
 }
 
 static bool take_positions(struct link *link, struct frame frame)

@@ -63,7 +63,7 @@ static void dial_again(struct link *link, struct redial *redial, uint64_t now)
     struct connection *connection = link_dial(link, deadline, &setback, &fault);
     link_lock(link);
     now = clock_nanoseconds();
-    if (connection)
+    if (connection && !link->stalls)
         redial->pause = FIRST_PAUSE_NANOSECONDS;
     else
         redial->pause = min_u64(2 * redial->pause, DOZE_NANOSECONDS / 2);
@@ -89,7 +89,7 @@ static void lose_silent_connection(struct link *link, uint64_t now)
     bool was_in_vain = link->server && wire->is_on_trial &&
                        wire->heard_at < wire->opened_at + SILENCE_SECONDS * NANOSECONDS_PER_SECOND;
     uint64_t give_up_at = link->give_up_at;
-    link_lose_connection(link, was_in_vain ? "connections open, but no data gets through" : "no answer");
+    link_lose_connection(link, was_in_vain ? NO_DATA_GETS_THROUGH : "no answer");
     if (!was_in_vain)
         return;
     link->give_up_at = give_up_at;

@@ -13,6 +13,8 @@ enum {
     PARTING_NANOSECONDS = 1000000000,
 };
 
+#define NO_DATA_GETS_THROUGH "connections open, but no data gets through"
+
 /* A frame is its kind and the size of its body, of 32 bits each, two numbers of 64 bits, and the body. */
 enum frame_kind {
     FRAME_STREAM = 1, /* bytes received, credit; the next bytes of the stream of messages, or none */
@@ -73,6 +75,7 @@ struct wire {
     uint64_t opened_at, heard_at, spoke_at;
     bool has_news;    /* something other than FRAME_UNHEARD has come since `heard_at` */
     bool is_on_trial; /* it replaces another, and no message or transfer has got any further on it */
+    bool sent_data;   /* of messages or transfers */
     char header[FRAME_HEADER_BYTES];
     size_t header_size;
     struct frame frame; /* once the header is whole; `size` counts down */
@@ -116,6 +119,8 @@ struct link {
     bool was_closed;      /* the last connection was closed by the other end, not reset or lost */
     uint64_t give_up_at;  /* while there is no connection */
     struct fault trouble; /* why there is none */
+    unsigned stalls;      /* connections in a row that broke with data sent and none of it known to have arrived */
+    uint64_t stalled_at;  /* when the first of them broke */
 
     atomic_bool ended, reported_end;
     struct fault cause, farewell; /* empty after an orderly close */

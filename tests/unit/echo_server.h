@@ -151,6 +151,7 @@ struct relay {
     uint64_t random;
     _Atomic uint64_t longest_life; /* if not 0, each connection is cut after a random number of bytes up to this */
     atomic_int narrow_ends; /* a bit for the client and the server: from its first large piece on, nothing passes */
+    atomic_bool resets;     /* such a piece ends the connection instead */
     atomic_bool refuses, garbles, saw_marker;
     atomic_int connections, cuts;
 };
@@ -190,6 +191,8 @@ static void carry(struct relay *relay, struct socket *ends[2])
             if (count > 1000 && atomic_exchange(&relay->garbles, false))
                 data[count / 2] ^= 1;
             is_stuck[i] |= count > 1000 && relay->narrow_ends >> i & 1;
+            if (is_stuck[i] && relay->resets)
+                return;
             if (count > 0 && is_stuck[i])
                 continue;
             if (count < 0 || !socket_drain(ends[i]) ||

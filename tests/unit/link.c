@@ -444,6 +444,31 @@ static void a_link_ends_if_nothing_large_reaches_the_client(void **state)
     check_narrow_path(2);
 }
 
+static void a_link_ends_if_everything_large_breaks_its_connection(void **state)
+{
+    for (int end = 0; end < 2; end++) {
+        if (end)
+            clean_up(state);
+        scene.relay.resets = true;
+        check_narrow_path(1 << end);
+    }
+}
+
+static void an_idle_link_outlives_any_number_of_cuts(void **state)
+{
+    (void)state;
+    setenv("WEFT_REMOTE_GRACE_SECONDS", "2", 1);
+    struct client *client = begin(false, false);
+    for (int i = 0; i < 30; i++, usleep(100000)) {
+        link_lock(client->link);
+        if (client->link->wire.connection)
+            shutdown(client->link->wire.connection->socket->file, SHUT_RDWR);
+        link_unlock(client->link);
+    }
+    send_echo(client, 5000);
+    await_echoes(client);
+}
+
 static void the_reason_for_a_failure_reaches_the_other_end(void **state)
 {
     (void)state;
@@ -513,6 +538,8 @@ int main(int count, char **arguments)
         TEST(a_closed_port_of_a_relay_leaves_the_grace_time),
         TEST(a_link_ends_if_nothing_large_reaches_the_server),
         TEST(a_link_ends_if_nothing_large_reaches_the_client),
+        TEST(a_link_ends_if_everything_large_breaks_its_connection),
+        TEST(an_idle_link_outlives_any_number_of_cuts),
         TEST(the_reason_for_a_failure_reaches_the_other_end),
         TEST(a_forked_child_cannot_disturb_the_link),
     };
