@@ -232,8 +232,7 @@ void *clEnqueueMapImage(cl_command_queue command_queue, cl_mem image, cl_bool bl
                         cl_int *errcode_ret)
 {
     void *pointer = NULL;
-    set_error(errcode_ret,
-              map_image(command_queue, image, blocking_map, map_flags, origin, region, image_row_pitch,
-                        image_slice_pitch, WAITS, event, &pointer));
+    set_error(errcode_ret, map_image(command_queue, image, blocking_map, map_flags, origin, region, image_row_pitch,
+                                     image_slice_pitch, WAITS, event, &pointer));
     return pointer;
 }

@@ -25,7 +25,8 @@ void bystander_start(struct bystander *bystander)
     if (posix_spawn_file_actions_init(&actions) == 0) {
         if (posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO) != 0 ||
             posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) != 0 ||
-            posix_spawn(&bystander->process, "/bin/cat", &actions, NULL, (char *[]){"cat", NULL}, (char *[]){NULL}) != 0)
+            posix_spawn(&bystander->process, "/bin/cat", &actions, NULL, (char *[]){"cat", NULL}, (char *[]){NULL}) !=
+                0)
             bystander->process = 0;
         posix_spawn_file_actions_destroy(&actions);
     }

@@ -84,8 +84,7 @@ static int make_draft(struct output_file *file)
 static bool can_replace(struct output_file *file)
 {
     struct statx old;
-    return !starts_with(file->path, "/dev/fd/") &&
-           !starts_with(file->path, "/proc/") &&
+    return !starts_with(file->path, "/dev/fd/") && !starts_with(file->path, "/proc/") &&
            statx(fileno(file->stream), "", AT_EMPTY_PATH, STATX_BASIC_STATS, &old) == 0 && S_ISREG(old.stx_mode) &&
            old.stx_uid == geteuid() && old.stx_nlink == 1 && !(old.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
            realpath(file->path, file->target);

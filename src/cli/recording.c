@@ -6,8 +6,8 @@
 #include "util/arithmetic.h"
 #include "util/bytes.h"
 #include "util/list.h"
-#include "util/thread.h"
 #include "util/text.h"
+#include "util/thread.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -5,8 +5,8 @@
 
 #include "formats/compile_request.h"
 #include "util/list.h"
-#include "util/words.h"
 #include "util/text.h"
+#include "util/words.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* See trace.h. */
 #include "core/trace.h"
 
-#include "core/labels.h"
 #include "core/backend.h"
+#include "core/labels.h"
 #include "util/log.h"
 #include "util/settings.h"
 #include "util/thread.h"

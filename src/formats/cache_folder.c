@@ -2,8 +2,8 @@
 #include "formats/cache_folder.h"
 
 #include "util/arithmetic.h"
-#include "util/settings.h"
 #include "util/file.h"
+#include "util/settings.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -108,7 +108,7 @@ static int compare_kernels(const void *left, const void *right)
 
 static bool parse_lines(size_t size, struct plan *plan, struct bytes *problem)
 {
-    char *line = plan->names + byte_order_mark_bytes(plan->names), *end = plan->names + size;
+    char *line = plan->names + (size ? byte_order_mark_bytes(plan->names) : 0), *end = plan->names + size;
     for (unsigned number = 1; line < end; number++) {
         /* A line ends with LF, CRLF or CR. */
         char *stop = line + strcspn(line, "\r\n"), *next = stop + 1 + (stop[0] == '\r' && stop[1] == '\n');

@@ -2,8 +2,8 @@
  * ends the process when the client or the listener is gone, whatever the main thread is doing. */
 #include "server/listener.h"
 #include "server/listener_control.h"
-#include "util/thread.h"
 #include "server/log.h"
+#include "util/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,8 +4,8 @@
 #include "net/openssl.h"
 #include "server/listener_clients.h"
 #include "server/listener_visit.h"
-#include "util/thread.h"
 #include "server/log.h"
+#include "util/thread.h"
 
 #include <errno.h>
 #include <poll.h>

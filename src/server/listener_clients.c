@@ -3,8 +3,8 @@
 
 #include "net/status.h"
 #include "server/listener_control.h"
-#include "util/thread.h"
 #include "server/log.h"
+#include "util/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>

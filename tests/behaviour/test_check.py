@@ -97,7 +97,9 @@ def test_a_fault_counts_once_over_threads_launches_builds_and_processes():
     assert len(findings_of("sh", "-c", '"$@" & "$@"; wait', "sh", *python(script))) == 1
 
 
-@pytest.mark.parametrize(("change", "count"), [(r"+ '\nconstant int unused = 0;'", 1), (".replace('] = ', '] += ')", 2)])
+@pytest.mark.parametrize(
+    ("change", "count"), [(r"+ '\nconstant int unused = 0;'", 1), (".replace('] = ', '] += ')", 2)]
+)
 def test_builds_of_a_source_count_apart_only_if_the_faulty_line_differs(change, count):
     script = f"for text in {OVERRUN!r}, {OVERRUN!r} {change}: launch(build(text).k, (8,), None, unset(8))"
     assert len(findings_of(*python(script), PYOPENCL_NO_CACHE="1")) == count

@@ -21,8 +21,8 @@ struct check {
     int file;
     struct output_file output;
     bool as_json;
-    struct bytes unread;     /* the start of a record */
-    struct bytes known; /* of each finding so far: its identity, and its witnesses' lines */
+    struct bytes unread; /* the start of a record */
+    struct bytes known;  /* of each finding so far: its identity, and its witnesses' lines */
     uint64_t fault_count;
     bool has_kernels, is_damaged;
 };

@@ -152,11 +152,11 @@ static const char *find_flaw(struct bytes *text)
 {
     if (text->size && text->data[text->size - 1] == '\n')
         text->data[--text->size] = 0;
-    return !text->size                                   ? "is empty"
-           : strlen(text->data) != text->size            ? "is not plain text; it may be in UTF-16"
+    return !text->size                         ? "is empty"
+           : strlen(text->data) != text->size  ? "is not plain text; it may be in UTF-16"
            : byte_order_mark_bytes(text->data) ? "begins with a byte order mark"
-           : strchr(text->data, '\r')                    ? "has Windows line ends (CRLF)"
-           : strchr(text->data, '\n')                    ? "has more than one line"
+           : strchr(text->data, '\r')          ? "has Windows line ends (CRLF)"
+           : strchr(text->data, '\n')          ? "has more than one line"
            : strchr(" \t", text->data[0]) || strchr(" \t", text->data[text->size - 1])
                ? "has white space around the library's name"
                : NULL;
