@@ -46,7 +46,8 @@ static bool make_vendors(struct vendors *vendors)
         return false;
     (void)snprintf(vendors->file, sizeof vendors->file, "%s/weft.icd", folder);
     FILE *file = fopen(vendors->file, "we");
-    return file && (fprintf(file, "%s\n", library_path()) > 0) & (fclose(file) == 0);
+    bool is_written = file && fprintf(file, "%s\n", library_path()) > 0;
+    return file && fclose(file) == 0 && is_written;
 }
 
 static void remove_vendors(const struct vendors *vendors)
