@@ -15,6 +15,24 @@ size_t thread_stack_left(void);
 /* A mutex for short sections: it spins a little before it sleeps. */
 void mutex_init(pthread_mutex_t *mutex);
 
+/* Something that is done at first need, and tried again until it has worked. */
+struct set_up {
+    pthread_mutex_t lock;
+    atomic_bool is_done;
+};
+
+/* Returns 0 once `run` has returned 0, now or earlier, and else what it returns. One thread runs it at a time. */
+static inline int set_up_once(struct set_up *set_up, int (*run)(void *argument), void *argument)
+{
+    if (set_up->is_done)
+        return 0;
+    pthread_mutex_lock(&set_up->lock);
+    int code = set_up->is_done ? 0 : run(argument);
+    set_up->is_done = code == 0;
+    pthread_mutex_unlock(&set_up->lock);
+    return code;
+}
+
 /* Sleeps unless `*word` differs from `expected`. It may return early. */
 void futex_wait(atomic_int *word, int expected);
 void futex_wake_all(atomic_int *word);

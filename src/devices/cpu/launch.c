@@ -75,7 +75,7 @@ cl_int cpu_prepare_launch(cl_device_id device, void *loaded_kernel, struct comma
     REQUIRE(kernel->info->private_bytes <= description->group_private_bytes, CL_OUT_OF_RESOURCES,
             "one work-item of kernel %s needs %" PRIu64 " bytes of private memory; a whole group can have %" PRIu64,
             kernel->info->name, kernel->info->private_bytes, description->group_private_bytes);
-    TRY(cpu_set_up_variables(kernel->program));
+    TRY(set_up_once(&kernel->program->variables_set_up, cpu_initialize_variables, kernel->program));
     struct kernel_version *version = NULL;
     TRY(cpu_choose_version(kernel, command, &version));
 

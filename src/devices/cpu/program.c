@@ -31,7 +31,7 @@ cl_int cpu_load_program(cl_device_id device, struct executable *executable, void
     /* Padded rows, and values that live across barriers, come on top of the private arrays. */
     program->arena_limit = 2 * device->description.group_private_bytes + device->description.local_bytes;
     program->kernel_count = info->kernel_count;
-    pthread_mutex_init(&program->lock, NULL);
+    pthread_mutex_init(&program->variables_set_up.lock, NULL);
     for (size_t i = 0; i <= info->kernel_count; i++) {
         program->kernels[i].program = program;
         program->kernels[i].info = i < info->kernel_count ? &info->kernels[i] : info->initializer;
@@ -55,7 +55,7 @@ void cpu_unload_program(void *loaded)
         pthread_mutex_destroy(&program->kernels[i].lock);
     }
     pages_free(program->variables, executable_info(program->executable)->variable_bytes);
-    pthread_mutex_destroy(&program->lock);
+    pthread_mutex_destroy(&program->variables_set_up.lock);
     executable_release(program->executable);
     free(program);
 }
@@ -165,8 +165,9 @@ cl_int cpu_load_version(struct cpu_kernel *kernel, const struct kernel_variant *
     return code;
 }
 
-static cl_int initialize_variables(struct cpu_program *program)
+cl_int cpu_initialize_variables(void *loaded_program)
 {
+    struct cpu_program *program = loaded_program;
     const struct program_info *info = executable_info(program->executable);
     if (info->variable_bytes && !program->variables)
         REQUIRE(program->variables = pages_allocate(info->variable_bytes), CL_OUT_OF_RESOURCES,
@@ -184,15 +185,4 @@ static cl_int initialize_variables(struct cpu_program *program)
     REQUIRE(cpu_run_groups(version, &launch, 0, 1), CL_OUT_OF_RESOURCES,
             "no memory to initialise the program's variables");
     return CL_SUCCESS;
-}
-
-cl_int cpu_set_up_variables(struct cpu_program *program)
-{
-    if (program->has_variables)
-        return CL_SUCCESS;
-    pthread_mutex_lock(&program->lock);
-    cl_int code = program->has_variables ? CL_SUCCESS : initialize_variables(program);
-    program->has_variables = code == CL_SUCCESS;
-    pthread_mutex_unlock(&program->lock);
-    return code;
 }

@@ -3,6 +3,7 @@
 
 #include "devices/cpu/cpu.h"
 #include "util/settings.h"
+#include "util/thread.h"
 
 #include <string.h>
 
@@ -63,8 +64,7 @@ struct cpu_program {
     bool is_checked; /* under weft check */
     uint64_t arena_limit;
 
-    pthread_mutex_t lock; /* held while the variables are set up */
-    atomic_bool has_variables;
+    struct set_up variables_set_up;
     void *variables;
 
     size_t kernel_count;
@@ -78,8 +78,8 @@ void *cpu_find_kernel(void *loaded_program, size_t index);
 /* Gets the code from the program and loads it. The caller adds the version to the kernel's list. */
 cl_int cpu_load_version(struct cpu_kernel *kernel, const struct kernel_variant *variant, enum code_urgency urgency,
                         struct kernel_version **result);
-/* Allocates and initialises the program's variables, unless that is done. */
-cl_int cpu_set_up_variables(struct cpu_program *program);
+/* What `variables_set_up` runs. */
+cl_int cpu_initialize_variables(void *loaded_program);
 
 /* versions.c: the first version for a launch, which is right whatever its arguments. */
 cl_int cpu_choose_version(struct cpu_kernel *kernel, struct command *command, struct kernel_version **version);

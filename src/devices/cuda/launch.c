@@ -38,7 +38,7 @@ cl_int cuda_prepare_launch(cl_device_id device, void *loaded_kernel, struct comm
             shared_bytes(version, command), limit);
     command->launch.code = version;
     TRY(cuda_force_hot_version(command));
-    return cuda_set_up_variables(kernel->program);
+    return set_up_once(&kernel->program->variables_set_up, cuda_initialize_variables, kernel->program);
 }
 
 /* The driver's compiler has the last word on registers and loops, so a hot version can turn out slower. */

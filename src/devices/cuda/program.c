@@ -20,7 +20,7 @@ cl_int cuda_load_program(cl_device_id device, struct executable *executable, voi
     program->card = device->state;
     program->hot_policy = (enum hot_policy)setting_number(SETTING_HOT, HOT_WHEN_WARM);
     program->kernel_count = info->kernel_count;
-    pthread_mutex_init(&program->lock, NULL);
+    pthread_mutex_init(&program->variables_set_up.lock, NULL);
     for (size_t i = 0; i <= info->kernel_count; i++) {
         struct cuda_kernel *kernel = &program->kernels[i];
         kernel->program = program;
@@ -52,7 +52,7 @@ void cuda_unload_program(void *loaded)
         cuda.cuMemFree(program->variables);
     if (is_entered)
         card_leave();
-    pthread_mutex_destroy(&program->lock);
+    pthread_mutex_destroy(&program->variables_set_up.lock);
     executable_release(program->executable);
     free(program);
 }
@@ -169,8 +169,9 @@ static cu_result run_initializer(struct cuda_program *program, const struct kern
     return cuda.cuStreamSynchronize(card->set_up_stream);
 }
 
-static cl_int initialize_variables(struct cuda_program *program)
+cl_int cuda_initialize_variables(void *loaded_program)
 {
+    struct cuda_program *program = loaded_program;
     const struct program_info *info = executable_info(program->executable);
     if (!info->variable_bytes && !info->initializer)
         return CL_SUCCESS;
@@ -182,16 +183,5 @@ static cl_int initialize_variables(struct cuda_program *program)
     REQUIRE(card_enter(program->card), CL_OUT_OF_RESOURCES, "%s is lost", program->card->facts.name);
     cl_int code = card_check(program->card, run_initializer(program, initializer), "set up the program's variables");
     card_leave();
-    return code;
-}
-
-cl_int cuda_set_up_variables(struct cuda_program *program)
-{
-    if (program->has_variables)
-        return CL_SUCCESS;
-    pthread_mutex_lock(&program->lock);
-    cl_int code = program->has_variables ? CL_SUCCESS : initialize_variables(program);
-    program->has_variables = code == CL_SUCCESS;
-    pthread_mutex_unlock(&program->lock);
     return code;
 }

@@ -3,6 +3,7 @@
 
 #include "devices/cuda/card.h"
 #include "util/settings.h"
+#include "util/thread.h"
 
 /* It lives as long as its program. */
 struct kernel_version {
@@ -40,8 +41,7 @@ struct cuda_program {
     struct card *card;
     enum hot_policy hot_policy;
 
-    pthread_mutex_t lock; /* held while the variables are set up */
-    atomic_bool has_variables;
+    struct set_up variables_set_up;
     cu_address variables;
 
     size_t kernel_count;
@@ -55,8 +55,8 @@ void *cuda_find_kernel(void *loaded_program, size_t index);
 /* Gets the PTX, has the driver load it, and adds it to the kernel's versions. On failure `log` says why. */
 struct kernel_version *cuda_make_version(struct cuda_kernel *kernel, const struct ptx_variant *variant, bool is_hot,
                                          enum code_urgency urgency, struct bytes *log);
-/* Allocates and initialises the program's variables, unless that is done. */
-cl_int cuda_set_up_variables(struct cuda_program *program);
+/* What `variables_set_up` runs. */
+cl_int cuda_initialize_variables(void *loaded_program);
 
 /* versions.c */
 /* The variant that is right for every launch. */
