@@ -126,8 +126,8 @@ static void end_job(struct job *job)
     command_set_times(lane->bulk, work->issued_at, clock_nanoseconds());
     lane->is_copying = false;
     /* Once to retire it, and once to issue what follows. */
-    if (card_advance(lane->card, 0))
-        card_advance(lane->card, 0);
+    if (card_advance(lane->card))
+        card_advance(lane->card);
 }
 
 /* In one call, since each takes over a millisecond. */

@@ -138,7 +138,7 @@ size_t cuda_survey(struct bytes *cards);
 bool cuda_describe(const struct card_facts *facts, cl_device_id device);
 
 /* entering.c */
-/* Every call of the driver lies between these, which leave the thread's own CUDA state as it was. They nest. Entering
+/* Every call of the driver lies between these, which leave the thread's own CUDA context as it was. They nest. Entering
  * fails for a card that is lost. */
 bool card_enter(struct card *card);
 void card_leave(void);
@@ -173,9 +173,8 @@ bool card_has_pinned(struct card *card, const char *bytes, size_t size);
 void cuda_submit(cl_device_id device, struct command *command);
 /* Issues what it can, unless another thread is doing so. It does not call the core. */
 void cuda_flush(cl_device_id device);
-/* Issues and ends what it can, unless another thread is doing so. It keeps trying for `patience` nanoseconds, and
- * returns whether anything moved. No lock is held. */
-bool card_advance(struct card *card, uint64_t patience);
+/* Issues and ends what it can, unless another thread is doing so. Returns whether anything moved. No lock is held. */
+bool card_advance(struct card *card);
 /* For the watcher: issues a long backlog without a pause. Returns whether it issued any. */
 bool card_stream(struct card *card);
 /* Finishes what the watcher has retired meanwhile. No lock is held. */

@@ -194,9 +194,9 @@ static void retire_reached(struct lane *lane, struct list *ended)
 }
 
 /* Without `ended` it only issues. Returns whether it issued anything. */
-static bool advance_lanes(struct card *card, struct list *ended, bool is_entered)
+static bool run_engine(struct card *card, struct list *ended)
 {
-    bool has_issued = false;
+    bool is_entered = card_enter(card), has_issued = false;
     admit_arrivals(card);
     for (struct lane *lane = card->lanes; lane < card->lanes + LANE_COUNT; lane++) {
         size_t count = issue_batch(lane, is_entered);
@@ -205,20 +205,6 @@ static bool advance_lanes(struct card *card, struct list *ended, bool is_entered
             find_progress(lane, !count);
             retire_reached(lane, ended);
         }
-    }
-    return has_issued;
-}
-
-/* Likewise, and again while nothing moves, for `patience` nanoseconds. */
-static bool run_engine(struct card *card, struct list *ended, uint64_t patience)
-{
-    bool is_entered = card_enter(card), has_issued = advance_lanes(card, ended, is_entered);
-    for (uint64_t start = 0; patience && !has_issued && list_is_empty(ended);) {
-        uint64_t now = clock_nanoseconds();
-        start = start ? start : now;
-        if (now - start >= patience)
-            break;
-        has_issued = advance_lanes(card, ended, is_entered);
     }
     if (is_entered)
         card_leave();
@@ -243,7 +229,7 @@ void cuda_flush(cl_device_id device)
     cuda_note_use();
     if (card->issued == card->submitted || !take_engine(card))
         return;
-    run_engine(card, NULL, 0);
+    run_engine(card, NULL);
     return_engine(card);
 }
 
@@ -285,7 +271,7 @@ void cuda_finish_streamed(cl_device_id device)
     exchange_ended(device->state, NULL);
 }
 
-bool card_advance(struct card *card, uint64_t patience)
+bool card_advance(struct card *card)
 {
     if (exchange_ended(card, NULL))
         return true;
@@ -293,7 +279,7 @@ bool card_advance(struct card *card, uint64_t patience)
         return false;
     struct list ended;
     list_init(&ended);
-    bool has_issued = run_engine(card, &ended, patience);
+    bool has_issued = run_engine(card, &ended);
     return_engine(card);
     return finish_all(&ended) || has_issued;
 }
@@ -308,7 +294,7 @@ bool card_stream(struct card *card)
     struct list ended;
     list_init(&ended);
     bool has_issued = false;
-    while (run_engine(card, &ended, 0)) {
+    while (run_engine(card, &ended)) {
         exchange_ended(card, &ended);
         has_issued = true;
     }

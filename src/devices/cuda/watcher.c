@@ -14,9 +14,6 @@ enum {
     IDLE_NANOSECONDS = 20000000,
     WATCHER_SPIN_NANOSECONDS = 50000,
     WAITER_SPIN_NANOSECONDS = 5000000,
-    /* A small kernel ends within this. So long a waiter does nothing but poll: it neither leaves the driver's context
-     * nor yields its core, since the end would be seen later by what those take. */
-    EAGER_NANOSECONDS = 30000,
     TIMER_SLACK_NANOSECONDS = 5000,
     NANOSECONDS_PER_SECOND = 1000000000,
 };
@@ -50,7 +47,7 @@ static void doze(struct card *card, uint64_t seen, uint64_t nanoseconds)
 
 static bool advance(struct card *card)
 {
-    return card_stream(card) || (!card->waiters && card_advance(card, 0));
+    return card_stream(card) || (!card->waiters && card_advance(card));
 }
 
 static void advance_while_lively(struct card *card)
@@ -99,7 +96,7 @@ void cuda_help(cl_device_id device, struct command *command)
         for (struct lane *lane = card->lanes; lane < card->lanes + LANE_COUNT; lane++)
             if (lane->is_copying)
                 lane_help_bulk(lane, command);
-        if (card_advance(card, spin.rounds ? 0 : EAGER_NANOSECONDS))
+        if (card_advance(card))
             spin = (struct spin){0};
         else if (!spin_again(&spin, WAITER_SPIN_NANOSECONDS))
             break;
