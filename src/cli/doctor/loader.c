@@ -16,6 +16,7 @@
 
 #define LOADER "libOpenCL.so.1"
 #define SYSTEM_VENDORS "/etc/OpenCL/vendors"
+#define IN_WHEEL "/weft_opencl/lib/libweft.so"
 
 enum { MAX_PLATFORMS = 16, LARGEST_ICD_FILE = 1 << 16 };
 
@@ -352,9 +353,41 @@ static void check_loader(const char *library, char known[PATH_MAX])
     examine_place(listing.path, has_answered && !report_platforms(&listing));
 }
 
+static int is_loader(const struct dirent *entry)
+{
+    return fnmatch("libOpenCL*.so*", entry->d_name, 0) == 0;
+}
+
+/* Weft's wheel registers it only with the loader in PyOpenCL's wheel, which reads the .icd files beside itself when
+ * PYOPENCL_HOME says where it is. Returns whether this Weft is installed that way. */
+static bool check_pyopencls_loader(char known[PATH_MAX])
+{
+    const char *library = library_path();
+    if (fnmatch("*" IN_WHEEL, library, 0) != 0)
+        return false;
+    char home[PATH_MAX + 16], path[sizeof home + NAME_MAX + 16];
+    (void)snprintf(home, sizeof home, "%.*s/pyopencl", (int)(strlen(library) - strlen(IN_WHEEL)), library);
+    (void)snprintf(path, sizeof path, "%s/.libs", home);
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_loader, alphasort);
+    bool is_found = count > 0 && setenv("PYOPENCL_HOME", home, 1) == 0;
+    if (is_found) {
+        (void)snprintf(path, sizeof path, "%s/.libs/%s", home, entries[0]->d_name);
+        check_loader(path, known);
+        report(VERDICT_NOTE, "loader", "programs that do not use this environment's PyOpenCL must be told of Weft");
+        advise("For those: export OCL_ICD_VENDORS=%s", shell_word(library));
+    }
+    while (count > 0)
+        free(entries[--count]);
+    free(entries);
+    return is_found;
+}
+
 void check_loaders(void)
 {
     char known[PATH_MAX] = "", condas[PATH_MAX];
+    if (check_pyopencls_loader(known))
+        return;
     check_loader(LOADER, known);
     const char *conda = variable_value("CONDA_PREFIX");
     if (conda && snprintf(condas, sizeof condas, "%s/lib/" LOADER, conda) < PATH_MAX && access(condas, F_OK) == 0)
