@@ -19,7 +19,6 @@ PRIMITIVE_VALUE uint __weft_work_dim(void);
 /* Orders all memory within the group. */
 PRIMITIVE_COLLECTIVE void __weft_barrier(void);
 /* Local memory for the built-ins' own use: a `ulong` for each work-item of the largest group, and one more. */
-enum { GROUP_SCRATCH_BYTES = 8 * (4096 + 1) };
 PRIMITIVE_VALUE local void *__weft_group_scratch(void);
 
 /* A sub-group runs in lock-step. The size is a constant of 8, 16 or 32; only a group's last sub-group has fewer. */

@@ -115,18 +115,3 @@ HELPER uint group_item(void)
 {
     return group_item_at(__weft_local_id(0), __weft_local_id(1), __weft_local_id(2));
 }
-
-/* For a file that defines `broadcast`, of bits and from a linear local id. */
-#define WORK_GROUP_BROADCASTS(type) \
-    BUILTIN type work_group_broadcast(type value, size_t x, size_t y, size_t z) \
-    { \
-        return type##_from_bits(broadcast(to_bits(value), group_item_at(x, y, z))); \
-    } \
-    BUILTIN type work_group_broadcast(type value, size_t x, size_t y) \
-    { \
-        return work_group_broadcast(value, x, y, 0); \
-    } \
-    BUILTIN type work_group_broadcast(type value, size_t x) \
-    { \
-        return work_group_broadcast(value, x, 0, 0); \
-    }

@@ -36,7 +36,7 @@ HELPER ulong broadcast(ulong value, uint source)
     WORK_GROUP_FUNCTION(type, scan_inclusive, SCAN_INCLUSIVE, operation); \
     WORK_GROUP_FUNCTION(type, scan_exclusive, SCAN_EXCLUSIVE, operation)
 
-#define WORK_GROUP_FUNCTIONS(type, ...) \
+#define WORK_GROUP_HELPERS(type) \
     SHARED_HELPER type collect(type value, enum collective collective, enum operation operation) \
     { \
         local ulong *slots = item_slots(); \
@@ -57,21 +57,6 @@ HELPER ulong broadcast(ulong value, uint source)
         } \
         __weft_barrier(); \
         return type##_from_bits(collective == REDUCE ? *result_slot() : slots[group_item()]); \
-    } \
-    WORK_GROUP_OPERATION(type, add); \
-    WORK_GROUP_OPERATION(type, min); \
-    WORK_GROUP_OPERATION(type, max); \
-    WORK_GROUP_BROADCASTS(type)
+    }
 
-WIDE_INTEGERS(WORK_GROUP_FUNCTIONS);
-REALS(WORK_GROUP_FUNCTIONS);
-
-BUILTIN int work_group_all(int predicate)
-{
-    return collect((int)(predicate != 0), REDUCE, OPERATION_and);
-}
-
-BUILTIN int work_group_any(int predicate)
-{
-    return collect((int)(predicate != 0), REDUCE, OPERATION_or);
-}
+#include "work_group.h"

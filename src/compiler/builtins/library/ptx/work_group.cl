@@ -31,7 +31,7 @@ HELPER ulong broadcast(ulong value, uint source)
 
 /* `running` is the inclusive scan within the warp. Returns the total of the first `count` warps, combined with `own`.
  */
-#define ACROSS_WARPS(type) \
+#define WORK_GROUP_HELPERS(type) \
     SHARED_HELPER type across_warps(type running, uint count, type own, enum operation operation) \
     { \
         if (group_item() % WARP_SIZE == WARP_SIZE - 1 || group_item() == group_item_count() - 1) \
@@ -62,22 +62,4 @@ HELPER ulong broadcast(ulong value, uint source)
                             OPERATION_##operation); \
     }
 
-#define WORK_GROUP_FUNCTIONS(type, ...) \
-    ACROSS_WARPS(type); \
-    WORK_GROUP_OPERATION(type, add); \
-    WORK_GROUP_OPERATION(type, min); \
-    WORK_GROUP_OPERATION(type, max); \
-    WORK_GROUP_BROADCASTS(type)
-
-WIDE_INTEGERS(WORK_GROUP_FUNCTIONS);
-REALS(WORK_GROUP_FUNCTIONS);
-
-BUILTIN int work_group_all(int predicate)
-{
-    return work_group_reduce_min((int)(predicate != 0));
-}
-
-BUILTIN int work_group_any(int predicate)
-{
-    return work_group_reduce_max((int)(predicate != 0));
-}
+#include "../work_group.h"
