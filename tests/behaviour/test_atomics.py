@@ -68,6 +68,14 @@ def test_half_atomics_leave_their_neighbours_alone_and_ignore_nan():
     assert_array_equal(out, [2000, 2000, 2000, 0 if ON_GPU else -98, 0])
 
 
+def test_no_subtraction_from_the_first_half_of_a_buffer_is_lost():
+    source = """
+        #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void k(global atomic_half *out) { atomic_fetch_sub(out, (half)1); }"""
+    out = launch(build(source, "-cl-std=CL3.0").k, (2000,), (50,), np.zeros(2, np.float16))
+    assert_array_equal(out, [-2000, 0])
+
+
 def test_one_work_item_wins_each_flag():
     source = """
         kernel void k(global atomic_int *winners, global atomic_flag *flags) {

@@ -88,6 +88,20 @@ def test_atomics_keep_their_order_and_scope(ptx, statement, instructions):
     assert re.fullmatch(instructions, " ".join(found))
 
 
+@pytest.mark.parametrize("operation", ["sub", "min", "max"])
+@pytest.mark.parametrize("place", ["g", "g + 1", "g + 2 * get_global_id(0)", "l + 2", "*p > 0 ? (atomic_half *)g : l"])
+def test_an_atomic_update_of_a_half_is_computed_again_at_every_try(ptx, operation, place):
+    source = f"""#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    kernel void k(global atomic_half *g, global half *p) {{
+        local atomic_half l[4] __attribute__((aligned(8)));
+        *p = atomic_fetch_{operation}({place}, *p);
+    }}"""
+    loop = re.search(
+        r"^(\$\w+):\n((?:\t.*\n)*?)\t@%p\d+ bra\s+\1;", ptx(source, Variant(buffers=True)).text, re.MULTILINE
+    )
+    assert re.search(rf"\t{operation}[.\w]*\.f16.*\.cas\.b32", loop[2], re.DOTALL)
+
+
 @pytest.mark.parametrize(
     ("body", "votes"),
     [

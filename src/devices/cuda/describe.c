@@ -20,7 +20,7 @@ static const char *const lacking[] = {
     /* These need addresses that outlast a migration. */
     "cl_ext_buffer_device_address",
     "cl_intel_unified_shared_memory",
-    /* In the conformance suite they gave wrong results in global memory, for a reason that is not known. */
+    /* Their code has yet to pass the conformance suite on a card. */
     "__opencl_c_ext_fp16_global_atomic_min_max",
     "__opencl_c_ext_fp16_local_atomic_min_max",
 };

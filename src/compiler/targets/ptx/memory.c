@@ -117,6 +117,22 @@ static void surround_with_fences(struct unit *unit, LLVMValueRef update, unsigne
     LLVMSetOrdering(update, LLVMAtomicOrderingMonotonic);
 }
 
+/* Only a sum of halves has an instruction; the other updates become a loop that swaps the whole word. Where LLVM 22 can
+ * work out which half of the word is meant, that loop keeps computing with the first value that it loaded. */
+static void hide_alignment_of_half(struct unit *unit, LLVMValueRef update)
+{
+    static const char text[] = "mov.b64 $0, $1;", operands[] = "=l,l";
+    if (LLVMSizeOfTypeInBits(LLVMGetModuleDataLayout(unit->module), LLVMTypeOf(update)) >= 32 ||
+        LLVMGetAtomicRMWBinOp(update) == LLVMAtomicRMWBinOpFAdd)
+        return;
+    LLVMValueRef address = address_of(update);
+    LLVMTypeRef pointer = LLVMTypeOf(address), type = LLVMFunctionType(pointer, &pointer, 1, false);
+    LLVMValueRef copy = LLVMGetInlineAsm(type, text, strlen(text), operands, strlen(operands), false, false,
+                                         LLVMInlineAsmDialectATT, false);
+    position_before(unit, update);
+    LLVMSetOperand(update, 0, LLVMBuildCall2(unit->builder, type, copy, &address, 1, ""));
+}
+
 /* No memory is shared with the host or another device while a kernel runs. */
 void finish_atomics(struct unit *unit)
 {
@@ -127,7 +143,9 @@ void finish_atomics(struct unit *unit)
         bool is_local = address_of(atomic) && space_of(address_of(atomic)) == SPACE_LOCAL;
         unsigned scope = scope_named(unit, is_local ? "block" : "device");
         LLVMSetAtomicSyncScopeID(atomic, scope);
-        if (opcode_of(atomic) == LLVMAtomicRMW)
-            surround_with_fences(unit, atomic, scope);
+        if (opcode_of(atomic) != LLVMAtomicRMW)
+            continue;
+        hide_alignment_of_half(unit, atomic);
+        surround_with_fences(unit, atomic, scope);
     }
 }
