@@ -29,9 +29,11 @@ enum {
     FOREIGN_SVM = 1, /* where the device has fine-grained buffers, which need no maps */
 };
 
-/* During discovery: fills in the description from what driver_describe wrote, less all that does not pass through
- * Weft and the back end. Copies what it keeps. False if the answers are damaged or the device is of no use. The back
- * end may then change the result, the name for one. */
+/* During discovery: adds a device, described by what driver_describe wrote, less all that does not pass through Weft
+ * and the back end. Copies what it keeps. NULL if the answers are damaged, the device is of no use or memory is short.
+ * The back end may then change the description, the name for one. */
+cl_device_id foreign_add_device(const struct backend *backend, struct span answers, unsigned carried);
+/* Only the description, which holds memory also after a failure. */
 bool foreign_describe(struct device_description *description, struct span answers, unsigned carried);
 
 /* The payload of a launch begins with one of these for each argument. The local size is all zeros where

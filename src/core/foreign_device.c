@@ -292,6 +292,21 @@ bool foreign_describe(struct device_description *description, struct span answer
     return !list.failed && !description->answers.failed;
 }
 
+cl_device_id foreign_add_device(const struct backend *backend, struct span answers, unsigned carried)
+{
+    struct device_description description;
+    cl_device_id device = foreign_describe(&description, answers, carried) ? platform_add_device(backend) : NULL;
+    if (device) {
+        device->description = description;
+        return device;
+    }
+    for (size_t i = 0; i < description.capability_count; i++)
+        free((void *)description.capabilities[i].name);
+    free((void *)description.capabilities);
+    bytes_free(&description.answers);
+    return NULL;
+}
+
 bool device_takes_spirv(cl_device_id device)
 {
     return device_has(device, "cl_khr_il_program") ||

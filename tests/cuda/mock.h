@@ -26,6 +26,8 @@ enum { MOCK_ILLEGAL_ADDRESS = 700, MOCK_INJECTED = 999 };
 __attribute__((visibility("default"))) extern atomic_bool mock_is_held;
 /* How many threads wait for the streams in order to free or to unpin. */
 __attribute__((visibility("default"))) extern atomic_int mock_waiting_threads;
+/* Of the cards' own memory. */
+__attribute__((visibility("default"))) size_t mock_allocated_bytes(void);
 
 /* Everything is under one lock, which these take for the rest of a function of the API. */
 #define BEGIN_CALL_WITH(needs_context) \

@@ -16,6 +16,7 @@ enum { MAX_CONTEXT_DEPTH = 8, ALIGNMENT = 512, DEFAULT_MIB = 1024, POISON = 0xa5
 struct allocation {
     struct list link;
     cu_address address;
+    const void *bytes; /* without the card's tag, so that a leak checker can follow it */
     size_t size;
     size_t *total; /* which it counts towards, or NULL */
 };
@@ -226,11 +227,19 @@ cu_result cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
     return CU_SUCCESS;
 }
 
+size_t mock_allocated_bytes(void)
+{
+    pthread_mutex_lock(&lock);
+    size_t bytes = allocated_bytes;
+    pthread_mutex_unlock(&lock);
+    return bytes;
+}
+
 static cu_result add_allocation(cu_address address, size_t size, size_t *total)
 {
     struct allocation *allocation = malloc(sizeof *allocation);
     mock_require(allocation, "cannot allocate");
-    *allocation = (struct allocation){.address = address, .size = size, .total = total};
+    *allocation = (struct allocation){.address = address, .bytes = untagged(address), .size = size, .total = total};
     list_append(&allocations, &allocation->link);
     if (total)
         *total += size;

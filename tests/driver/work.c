@@ -270,8 +270,8 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
     void *first = kernel->arguments[0].buffer->bytes;
     for (size_t i = 0; i < global_size[0]; i++) {
         if (kernel->adds)
-            ((cl_int *)first)[i] = ((cl_int *)(void *)kernel->arguments[1].buffer->bytes)[i] +
-                                   ((cl_int *)(void *)kernel->arguments[2].buffer->bytes)[i];
+            ((cl_uint *)first)[i] = ((cl_uint *)(void *)kernel->arguments[1].buffer->bytes)[i] +
+                                    ((cl_uint *)(void *)kernel->arguments[2].buffer->bytes)[i];
         else
             ((cl_long *)first)[i] *= kernel->arguments[1].number;
     }

@@ -93,18 +93,16 @@ static bool add_device(cl_device_id vendors_device)
 {
     struct bridge *bridge = calloc(1, sizeof *bridge);
     struct bytes answers = {0};
-    struct device_description description;
     bool is_usable = bridge && driver_init(&bridge->driver, vendors_device);
     if (is_usable)
         driver_describe(&bridge->driver, &answers);
-    is_usable = is_usable && !answers.failed && foreign_describe(&description, bytes_span(&answers), FOREIGN_SVM) &&
-                (bridge->device = platform_add_device(&bridge_backend));
+    is_usable = is_usable && !answers.failed &&
+                (bridge->device = foreign_add_device(&bridge_backend, bytes_span(&answers), FOREIGN_SVM));
     bytes_free(&answers);
     if (!is_usable) {
         free(bridge);
         return false;
     }
-    bridge->device->description = description;
     bridge->device->state = bridge;
     bridge->device->domain = &bridge->domain;
     bridge_describe_domain(bridge);
@@ -114,8 +112,8 @@ static bool add_device(cl_device_id vendors_device)
         pthread_atfork(NULL, NULL, lose_bridges);
     bridge->next = bridges;
     bridges = bridge;
-    log_message(LOG_INFO, "%s: bridged, OpenCL %u.%u", description.name, CL_VERSION_MAJOR(bridge->driver.version),
-                CL_VERSION_MINOR(bridge->driver.version));
+    log_message(LOG_INFO, "%s: bridged, OpenCL %u.%u", bridge->device->description.name,
+                CL_VERSION_MAJOR(bridge->driver.version), CL_VERSION_MINOR(bridge->driver.version));
     return true;
 }
 

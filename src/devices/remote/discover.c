@@ -27,10 +27,8 @@ static pthread_cond_t call_ended = PTHREAD_COND_INITIALIZER;
 
 static bool add_device(struct session *session, unsigned number, struct span answers, struct span image_formats)
 {
-    struct device_description description = {0};
     struct remote_device *remote = malloc(sizeof *remote);
-    cl_device_id device =
-        remote && foreign_describe(&description, answers, 0) ? platform_add_device(&remote_backend) : NULL;
+    cl_device_id device = remote ? foreign_add_device(&remote_backend, answers, 0) : NULL;
     if (!device) {
         free(remote);
         return false;
@@ -39,14 +37,13 @@ static bool add_device(struct session *session, unsigned number, struct span ans
                                      (cl_version)answers_number(answers, CL_DEVICE_NUMERIC_VERSION)};
     device->state = remote;
     device->domain = &session->domain;
-    device->description = description;
     /* Programs take a CPU for the host's own: FluidX3D, for one, then never copies a CL_MEM_USE_HOST_PTR buffer. */
-    if (description.type & CL_DEVICE_TYPE_CPU) {
+    if (device->description.type & CL_DEVICE_TYPE_CPU) {
         device->description.type = CL_DEVICE_TYPE_ACCELERATOR;
         device->description.stands_in_for = CL_DEVICE_TYPE_CPU;
     }
     device_set_answer(device, CL_DEVICE_SERVER_WEFT, session->address.text, strlen(session->address.text) + 1);
-    log_message(LOG_INFO, "%s: %s", session->address.text, description.name);
+    log_message(LOG_INFO, "%s: %s", session->address.text, device->description.name);
     return true;
 }
 
