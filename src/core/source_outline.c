@@ -2,6 +2,7 @@
 #include "core/source_outline.h"
 
 #include "util/arithmetic.h"
+#include "util/text.h"
 
 enum treatment { KEEP, KEEP_AND_MARK, REFUSE };
 
@@ -65,11 +66,11 @@ static const struct directive *directive_of(const char *line)
 {
     static const struct directive obscure = {"", REFUSE};
     line = skip_blanks(line);
-    if (strncmp(line, "%:", 2) == 0 || strstr(line, "?\?=") || strstr(line, "?\?/") || strstr(line, "pop_macro"))
+    if (starts_with(line, "%:") || strstr(line, "?\?=") || strstr(line, "?\?/") || strstr(line, "pop_macro"))
         return &obscure;
     const char *name = *line == '#' ? skip_blanks(line + 1) : "";
     for (size_t i = 0; i < COUNT_OF(directives); i++)
-        if (strncmp(name, directives[i].start, strlen(directives[i].start)) == 0)
+        if (starts_with(name, directives[i].start))
             return &directives[i];
     return NULL;
 }
