@@ -74,9 +74,9 @@ static int take_line(struct cluster *cluster, const struct launcher *launcher)
     struct node *node = launcher->node;
     if (!node) {
         unsigned long number = strtoul(rest, &rest, 10);
-        if (number >= cluster->node_count || *rest != ' ')
+        if (number >= cluster->node_count - launcher->first_node || *rest != ' ')
             return complain(STATUS_FAILURE, "srun started a server on a node that is not in the allocation");
-        node = &cluster->nodes[number];
+        node = &cluster->nodes[launcher->first_node + number];
         (void)snprintf(node->name, sizeof node->name, "%s", rest + 1);
     }
     node->port = (uint16_t)port;

@@ -17,7 +17,8 @@ struct node {
 struct launcher {
     pid_t process; /* 0 once it has ended */
     int input, output;
-    struct node *node; /* NULL for srun, which starts them all */
+    struct node *node; /* NULL for srun, whose servers say where they are */
+    size_t first_node; /* of those of an srun */
     char line[512];
     size_t line_size;
 };
@@ -38,6 +39,11 @@ int cluster_start_with_slurm(struct cluster *cluster);
 int cluster_start_with_ssh(struct cluster *cluster, const char *hosts, const char *ssh, const char *weft);
 /* For Slurm's nodes, once they are ready. */
 void cluster_find_slurm_hosts(struct cluster *cluster);
+
+/* Runs a command for its output. Leaves `answer` empty if it fails. */
+void cluster_ask(char *const *arguments, struct bytes *answer);
+/* Sets the node's host to what follows `word` and a space at the start of a line, else to `otherwise`. */
+void cluster_take_host(struct node *node, const struct bytes *answer, const char *word, const char *otherwise);
 
 /* Starts a launcher, and gives it the key. The terminal's keys do not end it. */
 int cluster_launch(struct cluster *cluster, char *const *arguments, struct node *node);

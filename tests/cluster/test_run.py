@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import signal
+import stat
 import subprocess
 import sys
 import tempfile
@@ -29,8 +30,9 @@ TaskPlugin=task/affinity
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 MailProg=/bin/true
-NodeName={nodes[0].name} NodeAddr={nodes[0].address} CPUs={cores}
-NodeName={nodes[1].name} NodeAddr={nodes[1].address} CPUs={cores}
+GresTypes=gpu
+NodeName={nodes[0].name} NodeAddr={nodes[0].address} CPUs={cores} Gres=gpu:4
+NodeName={nodes[1].name} NodeAddr={nodes[1].address} CPUs={cores} Gres=gpu:4
 PartitionName=all Nodes=ALL Default=YES
 """
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -83,6 +85,9 @@ def slurm(shared_network):
         (folder / "slurm.conf").write_text(
             SLURM_CONF.format(head=head, nodes=nodes, folder=folder, cores=os.cpu_count())
         )
+        for card in range(4):
+            os.mknod(folder / f"card{card}", stat.S_IFCHR | 0o600, os.stat(os.devnull).st_rdev)
+        (folder / "gres.conf").write_text(f"Name=gpu File={folder}/card[0-3]\n")
         cluster = Cluster(shared_network, ["salloc", "--quiet", "--nodes=2"], SLURM_CONF=str(folder / "slurm.conf"))
         stack.enter_context(head.daemon("/usr/sbin/slurmctld", "-D", env=cluster.environment, **QUIET))
         head.await_port(6817)
@@ -222,6 +227,26 @@ def test_a_server_has_all_the_cores_that_the_job_has_on_its_node(slurm, setting)
     assert job.communicate(timeout=120)[0].count(units) == 2
 
 
+@pytest.mark.parametrize(
+    ("request_", "cards"),
+    [
+        ("--gres=gpu:3", [3, 3]),
+        ("--gpus=8", [4, 4]),
+        ("--gpus=5", [1, 4]),
+        ("--ntasks=3 --gpus-per-task=2", [2, 4]),
+        ("--gres=gpu:2 --ntasks-per-gpu=1", [2, 2]),
+    ],
+)
+def test_a_server_has_all_the_cards_that_the_job_has_on_its_node(slurm, request_, cards):
+    program = ["sh", "-c", 'echo "$WEFT_DEVICES"; exec cat']
+    job = slurm.start("salloc", "--quiet", "--nodes=2", *request_.split(), WEFT, "run", "--", *program)
+    devices = job.stdout.readline()
+    settings = [Path(f"/proc/{server}/environ").read_text() for server in slurm.servers()]
+    assert job.communicate(timeout=60)[1] == ""
+    assert re.fullmatch(r"remote:192.0.2.2:\d+,remote:192.0.2.3:\d+\n", devices)
+    assert sorted(re.search(r"CUDA_VISIBLE_DEVICES=([\d,]+)", text)[1].count(",") + 1 for text in settings) == cards
+
+
 @pytest.mark.parametrize("name", ["USR1", "USR2"])
 def test_the_signal_that_warns_a_job_leaves_it_its_devices(slurm, name):
     script = f"""if True:
@@ -239,4 +264,4 @@ def test_a_host_that_ssh_cannot_reach_is_named(ssh):
     status, output, errors = ssh.run("--ssh", f"left,{ssh.network.head.address}", "--", "echo", "ran")
     assert (status, output) == (1, "")
     assert f"could not start a server on {ssh.network.head.address}" in errors
-    assert not ssh.servers()
+    wait_until(lambda: not ssh.servers(), "the end of the server that was still starting")
