@@ -190,4 +190,4 @@ def test_a_remainder_is_exact():
 
 def test_weft_build_takes_a_module(tmp_path):
     (tmp_path / "k.spv").write_bytes(remainder_module())
-    assert result(from_binary(binary_of("k.spv", "-t", "native,aarch64,sm_90"))) == -(2**100 % 7)
+    assert result(from_binary(binary_of("k.spv", "-t", "x86-64,aarch64,sm_90"))) == -(2**100 % 7)
