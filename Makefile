@@ -20,6 +20,8 @@
 #   make test-deb         lintian, and the packages in a fresh Debian 12 root; needs root
 #   make test-wheel       the wheel and the git URL, each in a fresh virtual environment
 #   make test-neighbours  Weft in one process with llvmpipe, numba and PoCL
+#   make test-faults      every allocation, thread, spawn and file operation fails in turn; ONLY=cuda,... picks scenarios
+#   make soak             eight threads build, launch and map for SOAK_SECONDS, and nothing may grow
 #   make fuzz             each libFuzzer target for FUZZ_SECONDS; ONLY=frames,... picks some
 #   make clean
 #
@@ -30,9 +32,11 @@ ON_WEFT := OCL_ICD_VENDORS="$$PWD/build/icd"
 SEEDS := 0:5000
 POCL := bridge:/etc/OpenCL/vendors/pocl.icd
 FUZZ_SECONDS := 900
+SOAK_SECONDS := 1200
 
 .PHONY: all run install uninstall test lint bench test-generated test-graphs test-gpu test-remote test-ptx test-aarch64 test-piglit test-apps test-cluster fuzz clean configured python
 .PHONY: shipped deb wheel test-deb test-wheel test-neighbours
+.PHONY: test-faults soak
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -123,6 +127,14 @@ test-wheel: wheel
 test-neighbours: shipped python
 	@tools/install-packages test numba
 	@$(PYTHON) -m pytest -v tests/neighbours
+
+test-faults: all python
+	@tools/install-packages test
+	@FAULT_SCENARIOS="$(ONLY)" $(PYTHON) tests/run.py all-faults
+
+soak: all
+	@cmake --build build --target soak
+	@$(ON_WEFT) tests/soak/run $(SOAK_SECONDS)
 
 fuzz: all
 	@tools/install-packages test

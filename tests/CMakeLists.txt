@@ -9,6 +9,9 @@ set_target_properties(cuda-mock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURR
 weft_sources(driver_sources driver)
 add_library(offline SHARED ${driver_sources})
 
+add_subdirectory(faults)
+add_subdirectory(soak)
+
 function(weft_fuzz_options target)
     target_compile_definitions(${target} PRIVATE BINARY_PATH="${PROJECT_SOURCE_DIR}/tests/behaviour/binaries/version_1.bin")
     target_compile_options(${target} PRIVATE -Wno-missing-field-initializers)

@@ -28,6 +28,7 @@ GENERATED_KERNELS = 300
 GPU_TOPICS = """atomics binary_format build build_options builtins collectives cuda examples images kernels maths
 merged_groups printf programs runtime spirv vectorizer vectorizer_edges video_example"""
 REMOTE_TOPICS = "atomics binary_format build_options builtins collectives images kernels printf programs runtime spirv"
+SANITIZERS = {"asan": "address,undefined", "tsan": "thread"}
 SANITIZER_SETTINGS = {
     # GCC 12's ASan misreads the thread-local storage of a loaded library, and its leak check then crashes.
     "ASAN_OPTIONS": "allocator_may_return_null=1 intercept_tls_get_addr=0",
@@ -106,9 +107,9 @@ def c_programs(folders: tuple[str, ...], tree: Path = BUILD) -> Iterator[Runner]
         yield Runner(str(program.relative_to(BUILD)), command, count_cmocka, tree, 300, SANITIZER_SETTINGS)
 
 
-def sanitized(name: str, sanitizers: str) -> Iterator[Runner]:
-    """The C tests in a tree of their own, which borrows the plain tree's compiler."""
-    tree = BUILD / name
+def sanitized_tree(name: str) -> Path:
+    """Builds a tree of its own, which borrows the plain tree's compiler."""
+    tree, sanitizers = BUILD / name, SANITIZERS[name]
     configure = ["cmake", "-S", str(ROOT), "-B", str(tree), "-G", "Ninja", f"-DWEFT_SANITIZE={sanitizers}"]
     for command in (configure, ["cmake", "--build", str(tree)]):
         subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True)
@@ -116,7 +117,14 @@ def sanitized(name: str, sanitizers: str) -> Iterator[Runner]:
     compiler.parent.mkdir(exist_ok=True)
     compiler.unlink(missing_ok=True)
     compiler.symlink_to(Path("../../bin", compiler.name))
-    return c_programs(("unit", "api"), tree)
+    return tree
+
+
+def faults(extent: str, seconds: int) -> Iterator[Runner]:
+    program = sanitized_tree("asan") / "tests" / "fail-in-turn"
+    scenarios = os.environ.get("FAULT_SCENARIOS", "").replace(",", " ").split()
+    command: list[str | Path] = [sys.executable, "tests/through_servers.py", "setarch", "-R", program, extent]
+    yield Runner("tests/faults", [*command, *scenarios], seconds=seconds, settings=SANITIZER_SETTINGS)
 
 
 def python(name: str, arguments: str) -> Iterator[Runner]:
@@ -165,14 +173,16 @@ KINDS: dict[str, Callable[[], Iterator[Runner]]] = {
     "gpu": on_gpu,
     "remote": through_servers,
     "fuzz": lambda: iter([Runner("tests/fuzz", ["tests/fuzz/run", "brief"])]),
-    "asan": lambda: sanitized("asan", "address,undefined"),
-    "tsan": lambda: sanitized("tsan", "thread"),
+    "asan": lambda: c_programs(("unit", "api"), sanitized_tree("asan")),
+    "faults": lambda: faults("brief", 1200),
+    "all-faults": lambda: faults("all", 7200),
+    "tsan": lambda: c_programs(("unit", "api"), sanitized_tree("tsan")),
 }
 
 
 def main() -> int:
     # Debian's piglit takes 2 GB, so it runs only where it is asked for. Not even `all` needs a GPU.
-    usual = [kind for kind in KINDS if kind not in ("gpu", "remote")]
+    usual = [kind for kind in KINDS if kind not in ("gpu", "remote", "all-faults")]
     chosen = sys.argv[1] if len(sys.argv) > 1 else ",".join(kind for kind in usual if kind != "piglit")
     kinds = usual if chosen == "all" else chosen.split(",")
     if unknown := set(kinds) - set(KINDS):
