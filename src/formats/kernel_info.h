@@ -41,6 +41,9 @@ struct kernel_info {
     uint64_t max_group_size, group_multiple;
 };
 
+/* The size of a program's variables fits in so many. */
+enum { VARIABLE_SIZE_BITS = 48 };
+
 struct program_info {
     struct kernel_info *kernels;
     uint32_t kernel_count;

@@ -1,6 +1,10 @@
 /* See program_binary.h. */
 #include "formats/program_binary.h"
 
+#include "formats/kernel_abi.h"
+#include "formats/kernel_image.h"
+#include "util/arithmetic.h"
+
 #include <stdlib.h>
 
 enum { FORMAT_VERSION = 1 };
@@ -137,19 +141,38 @@ void program_info_write(struct bytes *out, const struct program_info *info)
         kernel_info_write(out, info->initializer);
 }
 
+/* The runtime fills the block of arguments by this description, so it must be one that the compiler could have made. */
+static bool read_own_kernel(struct reader *reader, struct kernel_info *kernel)
+{
+    if (!kernel_info_read(reader, kernel))
+        return false;
+    uint64_t end = 0;
+    for (uint32_t i = 0; i < kernel->argument_count; i++) {
+        const struct argument_info *argument = &kernel->arguments[i];
+        size_t size = argument->kind == ARGUMENT_IMAGE ? sizeof(struct kernel_image) : sizeof(uint64_t);
+        if (argument->offset - end >= KERNEL_ALIGNMENT ||
+            (argument->kind != ARGUMENT_VALUE && (argument->size != size || argument->offset % sizeof(uint64_t))))
+            return false;
+        end = argument->offset + argument->size;
+    }
+    return end == kernel->argument_bytes && end <= INT32_MAX && !kernel->lacks_argument_info &&
+           (!kernel->sub_group_size || is_power_of_two(kernel->sub_group_size));
+}
+
 bool program_info_read(struct span data, struct program_info *info)
 {
     struct reader reader = {.rest = data};
     *info = (struct program_info){0};
     info->kernels = read_array(&reader, sizeof *info->kernels, &info->kernel_count);
     for (uint32_t i = 0; i < info->kernel_count; i++)
-        if (!kernel_info_read(&reader, &info->kernels[i]))
+        if (!read_own_kernel(&reader, &info->kernels[i]))
             return false;
     info->variable_bytes = read_u64(&reader);
+    reader.failed |= info->variable_bytes >> VARIABLE_SIZE_BITS;
     if (!read_u32(&reader))
         return !reader.failed;
     info->initializer = calloc(1, sizeof *info->initializer);
-    return info->initializer && kernel_info_read(&reader, info->initializer);
+    return info->initializer && read_own_kernel(&reader, info->initializer) && !info->initializer->argument_count;
 }
 
 const struct kernel_info *program_info_find(const struct program_info *info, const char *name)

@@ -114,13 +114,16 @@ static void append_instruction(struct bytes *out, enum opcode opcode, const uint
 
 static bool append_scalar_zero(const struct bytes *module, const uint32_t *null, struct bytes *out)
 {
-    const uint32_t *type = find_definition(module, OP_TYPE_BOOL, OP_TYPE_FLOAT, 1, null[1]);
+    const uint32_t *type =
+        length_of(null) == 3 ? find_definition(module, OP_TYPE_BOOL, OP_TYPE_FLOAT, 1, null[1]) : NULL;
+    if (!type || (opcode_of(type) != OP_TYPE_BOOL && length_of(type) < 3))
+        return false;
     const uint32_t operands[4] = {null[1], null[2]};
-    if (type && opcode_of(type) == OP_TYPE_BOOL)
+    if (opcode_of(type) == OP_TYPE_BOOL)
         append_instruction(out, OP_CONSTANT_FALSE, operands, 2);
-    else if (type)
+    else
         append_instruction(out, OP_CONSTANT, operands, type[2] > 32 ? 4 : 3);
-    return type != NULL;
+    return true;
 }
 
 void spirv_simplify(const struct bytes *module, struct bytes *out)

@@ -145,7 +145,7 @@ static bool place_variables(const struct gathering *gathering, const struct list
         uint64_t alignment = max_u64(LLVMGetAlignment(variable), LLVMABIAlignmentOfType(gathering->layout, type));
         uint64_t offset = round_up(*size, alignment);
         *size = offset + max_u64(LLVMABISizeOfType(gathering->layout, type), 1);
-        if (alignment > KERNEL_ALIGNMENT || *size >> 48) {
+        if (alignment > KERNEL_ALIGNMENT || *size >> VARIABLE_SIZE_BITS) {
             struct span name = source_name_of(variable);
             bytes_printf(log, "error: variable '%.*s' is too large, or aligned to more than %d bytes\n", (int)name.size,
                          name.data, KERNEL_ALIGNMENT);
