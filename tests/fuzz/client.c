@@ -230,9 +230,7 @@ static void call_opencl(unsigned choice, unsigned server)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (!cpu.context)
-        set_up();
-    input = (struct reader){.rest = {(const char *)data, size}};
+    begin_input(data, size);
     for (int i = 0; i < SERVERS; i++)
         renew(sessions[i]);
     application.context = clCreateContext(NULL, SERVERS, devices, NULL, NULL, NULL);

@@ -3,37 +3,17 @@
  * first check; others feed it frames about bulk data, or raw bytes. */
 #pragma once
 
-#include "core/opencl.h"
+#include "cpu.h"
 #include "formats/driver.h"
+#include "input.h"
 #include "net/link_state.h"
 #include "net/messages.h"
-#include "util/arithmetic.h"
 #include "util/file.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum { BULK_BYTES = LINK_BULK_THRESHOLD + 4464, MAPPED_BYTES = 2 << 20, FEEDING_STEPS = 16 };
-
-static struct reader input;
-
-static inline void require(bool condition)
-{
-    if (!condition)
-        abort();
-}
-
-static inline uint8_t next_byte(void)
-{
-    const uint8_t *byte = read_bytes(&input, 1);
-    return byte ? *byte : 0;
-}
-
-static inline bool has_input(void)
-{
-    return input.rest.size && !input.failed;
-}
 
 /* Mostly small, or near a power of two. */
 static inline uint64_t next_number(void)
@@ -44,13 +24,6 @@ static inline uint64_t next_number(void)
     if (byte < 252)
         return ((uint64_t)1 << next_byte() % 64) + byte % 3 - 1;
     return byte == 252 ? BULK_BYTES : byte == 253 ? UINT64_MAX - next_byte() : read_u64(&input);
-}
-
-static inline struct span next_bytes(void)
-{
-    size_t size = min_u64(next_byte(), input.rest.size);
-    const char *data = read_bytes(&input, size);
-    return (struct span){data, data ? size : 0};
 }
 
 static inline void append_edited(struct bytes *bytes, struct span original, unsigned edits)
@@ -143,12 +116,8 @@ static inline void feed(struct link *link, unsigned step, const struct wire_mess
  */
 static inline void open_cpu(struct driver *driver, struct bytes *binary)
 {
-    setenv("WEFT_DEVICES", "cpu", 1);
-    setenv("WEFT_CPU_THREADS", "1", 1);
     setenv("WEFT_CACHE_MIB", "0", 1);
-    cl_platform_id platform = NULL;
-    cl_device_id device = NULL;
-    require(!clGetPlatformIDs(1, &platform, NULL) && !clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
+    cl_device_id device = find_cpu();
     require(driver_init(driver, device));
     driver->context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     int file = open(BINARY_PATH, O_RDONLY | O_CLOEXEC);

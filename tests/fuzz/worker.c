@@ -245,9 +245,7 @@ static void free_worker(void)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (!cpu.context)
-        set_up();
-    input = (struct reader){.rest = {(const char *)data, size}};
+    begin_input(data, size);
     worker_init(&worker, link_create_offline(), &call, cpu.platform);
     link_start(worker.client, &worker_handlers, &worker);
     if (next_byte())

@@ -1,8 +1,9 @@
 /* See options.h. */
 #include "compiler/front/options.h"
 
-#include "compiler/front/passes.h"
+#include "compiler/lower/scratch.h"
 #include "formats/ptx_abi.h"
+#include "util/arithmetic.h"
 #include "util/words.h"
 
 #include <ctype.h>
@@ -81,7 +82,7 @@ static bool take_flag(struct options *options, const char *word, unsigned stage)
             return true;
         }
     }
-    if (!starts_with(word, "-W") || !word[2] || strchr(word, ','))
+    if (strncmp(word, "-W", 2) != 0 || !word[2] || strchr(word, ','))
         return false;
     options->clang[options->clang_count++] = word;
     return true;
