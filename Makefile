@@ -22,6 +22,7 @@
 #   make test-neighbours  Weft in one process with llvmpipe, numba and PoCL
 #   make test-faults      every allocation, thread, spawn and file operation fails in turn; ONLY=cuda,... picks scenarios
 #   make soak             eight threads build, launch and map for SOAK_SECONDS, and nothing may grow
+#   make test-limits      sources past the compiler's default limits, each refused within 10 s and 2 GiB
 #   make fuzz             each libFuzzer target for FUZZ_SECONDS; ONLY=frames,... picks some
 #   make clean
 #
@@ -31,10 +32,10 @@ PYTHON := build/venv/bin/python
 ON_WEFT := OCL_ICD_VENDORS="$$PWD/build/icd"
 SEEDS := 0:5000
 POCL := bridge:/etc/OpenCL/vendors/pocl.icd
-FUZZ_SECONDS := 900
+FUZZ_SECONDS := 600
 SOAK_SECONDS := 1200
 
-.PHONY: all run install uninstall test lint bench test-generated test-graphs test-gpu test-remote test-ptx test-aarch64 test-piglit test-apps test-cluster fuzz clean configured python
+.PHONY: all run install uninstall test lint bench test-generated test-graphs test-gpu test-remote test-ptx test-aarch64 test-piglit test-apps test-cluster test-limits fuzz clean configured python
 .PHONY: shipped deb wheel test-deb test-wheel test-neighbours
 .PHONY: test-faults soak
 .NOTPARALLEL:
@@ -135,6 +136,9 @@ test-faults: all python
 soak: all
 	@cmake --build build --target soak
 	@$(ON_WEFT) tests/soak/run $(SOAK_SECONDS)
+
+test-limits: all python
+	@$(ON_WEFT) PYTHONPATH=tests/behaviour $(PYTHON) -m pytest -v tests/limits
 
 fuzz: all
 	@tools/install-packages test

@@ -221,6 +221,11 @@ static void store_build(struct hash key, const struct exchange *exchange)
 
 cl_int compiler_build(const struct build_request *request, struct bytes *binary, struct bytes *log)
 {
+    if (request->kind != INPUT_IR && request->inputs.size + strlen(request->options) > source_size_limit()) {
+        source_size_explain(log, "error: the program and its options pass");
+        bytes_printf(log, "\n");
+        return CL_BUILD_PROGRAM_FAILURE;
+    }
     struct exchange exchange = {.type = MESSAGE_BUILD};
     build_request_write(&exchange.request, request);
     struct hash key = make_key(MESSAGE_BUILD, hash_span(bytes_span(&exchange.request)), (struct hash){0});

@@ -1,6 +1,7 @@
 /* See includes.h. */
 #include "core/includes.h"
 
+#include "formats/compile_request.h"
 #include "util/file.h"
 #include "util/hash.h"
 
@@ -8,8 +9,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { MAX_FILE_BYTES = 1 << 30 };
 
 static const struct hash absent = {{0}};
 
@@ -24,7 +23,10 @@ static bool read_plain_file(const char *path, struct bytes *answer)
         return false;
     bytes_append_u64(answer, status.st_dev);
     bytes_append_u64(answer, status.st_ino);
-    bool complete = file_read(file, MAX_FILE_BYTES, answer);
+    bool is_too_large = (uint64_t)status.st_size > source_size_limit();
+    if (is_too_large)
+        source_size_explain(answer, "#error this file passes");
+    bool complete = is_too_large || file_read(file, source_size_limit(), answer);
     close(file);
     return complete;
 }

@@ -1,11 +1,26 @@
 /* See compile_request.h. */
 #include "formats/compile_request.h"
 
+#include "util/settings.h"
+
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+enum { DEFAULT_SOURCE_MIB = 64 };
+
+uint64_t source_size_limit(void)
+{
+    return setting_number(SETTING_SOURCE_MIB, DEFAULT_SOURCE_MIB) << 20;
+}
+
+void source_size_explain(struct bytes *text, const char *subject)
+{
+    bytes_printf(text, "%s the size limit of %u MiB, which WEFT_SOURCE_MIB sets", subject,
+                 (unsigned)(source_size_limit() >> 20));
+}
 
 /* Both ends are on one machine, so this is in its byte order. */
 struct message_header {

@@ -60,6 +60,11 @@ struct compile_reply {
     struct span log, result;
 };
 
+/* In bytes. The library checks a request and each file against it, and the compiler what they expand to. */
+uint64_t source_size_limit(void);
+/* Appends "SUBJECT the size limit of ...", with its value and its setting. */
+void source_size_explain(struct bytes *text, const char *subject);
+
 /* What is read points into the input. */
 
 void build_request_write(struct bytes *out, const struct build_request *request);

@@ -12,8 +12,10 @@
     X(DEVICE_MIB, NULL, 1, 1 << 24, "the most memory that buffers take on each device with memory of its own") \
     X(CACHE_DIR, NULL, 0, 0, "the folder for compiled programs") \
     X(CACHE_MIB, NULL, 0, 1 << 24, "the size that the cache is trimmed to; 0 turns it off") \
+    X(SOURCE_MIB, NULL, 1, 1024, "the size of a program's source, with its includes and macros expanded") \
     X(COMPILE_SECONDS, NULL, 1, 1 << 24, "the time that one build or one kernel's code may take") \
     X(COMPILE_MIB, NULL, 1, 1 << 24, "the memory that a compiler process may use") \
+    X(COMPILE_STACK_MIB, NULL, 16, 1 << 16, "the stack of a compiler process, which limits how deeply source nests") \
     X(CPU_THREADS, NULL, 1, 1024, "the number of threads that run kernels") \
     X(CPU_LEVEL, "x86-64|x86-64-v2|x86-64-v3|x86-64-v4", 0, 0, "a ceiling on the instruction set") \
     X(CPU_LANES, "1|4|8|16|32", 0, 0, "the work-items that one step of a kernel runs") \

@@ -6,15 +6,11 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from excesses import doubling
 from program_support import VALUE, compilers, failure, stop_compilers, value_of
 from support import build_and_check, exit_code, fork, new_queue
 
 pytestmark = pytest.mark.isolated
-
-
-def doubling(levels, seed):
-    """Macros of which the last, M<levels>, expands to 2 ** levels copies of the seed."""
-    return f"#define M0 {seed}\n" + "".join(f"#define M{i + 1} M{i} M{i}\n" for i in range(levels))
 
 
 def test_crash_is_an_error_with_a_log():
@@ -24,18 +20,14 @@ def test_crash_is_an_error_with_a_log():
     assert len(compilers()) == 1
 
 
-def test_expression_too_deep_for_the_stack():
-    assert "error" in failure("kernel void k(global int *out) { *out = " + "!" * 3_000_000 + "1; }")
-
-
 def test_time_limit():
-    os.environ["WEFT_COMPILE_SECONDS"] = "1"
-    assert "WEFT_COMPILE_SECONDS" in failure(doubling(60, "") + "M60")
+    os.environ |= {"WEFT_COMPILE_SECONDS": "1", "WEFT_SOURCE_MIB": "1024"}
+    assert "WEFT_COMPILE_SECONDS" in failure(doubling("") + "M60")
 
 
 def test_memory_limit():
-    os.environ["WEFT_COMPILE_MIB"] = "150"
-    assert "WEFT_COMPILE_MIB" in failure(doubling(40, "x = x + 1;") + "kernel void k(int x) { M40 }")
+    os.environ |= {"WEFT_COMPILE_MIB": "150", "WEFT_SOURCE_MIB": "1024"}
+    assert "WEFT_COMPILE_MIB" in failure(doubling("x = x + 1;", 40) + "kernel void k(int x) { M40 }")
     assert value_of(VALUE, "-DVALUE=1") == 1
 
 

@@ -8,6 +8,8 @@
 #include <llvm-c/BitWriter.h>
 #include <llvm-c/Linker.h>
 
+enum { LOG_BYTES = 1 << 20 };
+
 static LLVMModuleRef link_inputs(LLVMContextRef context, struct span inputs, struct bytes *log)
 {
     LLVMModuleRef whole = NULL;
@@ -36,7 +38,8 @@ static bool finish_executable(LLVMModuleRef module, const struct options *option
                               struct bytes *log)
 {
     internalize(module);
-    return gather_variables(module, &info->variable_bytes, log) && describe_kernels(module, options, info, log);
+    return gather_variables(module, &info->variable_bytes, log) && describe_kernels(module, options, info, log) &&
+           check_growth(module, log);
 }
 
 static void write_binary(LLVMModuleRef module, enum binary_type type, const struct program_info *info,
@@ -68,6 +71,10 @@ bool build_program(LLVMContextRef context, const struct build_request *request, 
             write_binary(module, type, &info, &outcome->result);
     } else {
         outcome->status = COMPILE_BAD_OPTIONS;
+    }
+    if (outcome->log.size > LOG_BYTES) {
+        outcome->log.size = LOG_BYTES;
+        bytes_printf(&outcome->log, "\nnote: the rest of the log is left out\n");
     }
     bytes_free(&options.macros);
     scratch_free_all();

@@ -1,8 +1,8 @@
 /* Compiles OpenCL C: tells Clang of the device and the options, and gets each #include from the library. */
+#include "compiler/front/meter.h"
 #include "compiler/front/passes.h"
 #include "compiler/front/text.h"
 #include "compiler/guard.h"
-#include "compiler/shim/clang.h"
 #include "util/arithmetic.h"
 
 #include <inttypes.h>
@@ -34,6 +34,9 @@ static const char *const fixed_arguments[] = {
     "-fdebug-compilation-dir=.",
     "-ferror-limit",
     "20",
+    /* The most that Clang can count. The stack's limit comes first, and has a setting. */
+    "-fbracket-depth",
+    "65535",
     "-nostdsysteminc",
     "-nobuiltininc",
     /* These are about the ABI of C, or were warnings in the compilers that kernels were written for. */
@@ -135,7 +138,7 @@ static LLVMModuleRef run_clang(LLVMContextRef context, struct clang_job job, con
     job.takes_ptx = options->for_ptx;
     job.open_file = ask_library;
     job.context = &included;
-    LLVMModuleRef module = clang_compile(context, &job, read_clock, log);
+    LLVMModuleRef module = compile_within_limits(context, &job, read_clock, log);
     bytes_free(&extensions);
     bytes_free(&prelude);
     bytes_free(&included);

@@ -1,5 +1,6 @@
 /* See clang.h. */
 #include <clang/Basic/DiagnosticParse.h>
+#include <clang/Basic/Stack.h>
 #include <clang/CodeGen/ModuleBuilder.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendAction.h>
@@ -11,6 +12,7 @@
 #include <llvm/Support/VirtualFileSystem.h>
 
 extern "C" {
+#include "compiler/guard.h"
 #include "compiler/shim/clang.h"
 }
 
@@ -126,18 +128,34 @@ class JobFiles : public vfs::FileSystem
     llvm::StringMap<span> headers;
 };
 
+void count_token(const clang_job &job, const Preprocessor &preprocessor, const Token &token)
+{
+    const SourceManager &sources = preprocessor.getSourceManager();
+    const char *reason = job.count_token(job.context, sources.getNextLocalOffset());
+    if (reason)
+        guard_fail((sources.getExpansionLoc(token.getLocation()).printToString(sources) + ": " + reason).c_str());
+}
+
 class Watcher : public PPCallbacks
 {
   public:
-    Watcher(Preprocessor &preprocessor, bool *read_clock) : preprocessor(preprocessor), read_clock(read_clock)
+    Watcher(Preprocessor &preprocessor, const clang_job &job, bool *read_clock)
+        : preprocessor(preprocessor), job(job), read_clock(read_clock)
     {
     }
 
     void MacroExpands(const Token &name, const MacroDefinition &macro, SourceRange, const MacroArgs *) override
     {
+        count_token(job, preprocessor, name);
         const IdentifierInfo *word = name.getIdentifierInfo();
         if (macro.getMacroInfo()->isBuiltinMacro())
             *read_clock |= word->isStr("__TIME__") || word->isStr("__DATE__") || word->isStr("__TIMESTAMP__");
+    }
+
+    void FileChanged(SourceLocation, FileChangeReason reason, SrcMgr::CharacteristicKind, FileID) override
+    {
+        if (reason == EnterFile)
+            job.count_include(job.context);
     }
 
     /* Clang does not know all of the device's extensions, but each has a macro. */
@@ -150,6 +168,7 @@ class Watcher : public PPCallbacks
 
   private:
     Preprocessor &preprocessor;
+    const clang_job &job;
     bool *read_clock;
 };
 
@@ -164,6 +183,9 @@ class InlinePtx
 
     void operator()(const Token &token)
     {
+        /* Only those that go on to the parser raise this count. */
+        if (std::exchange(parsed_tokens, preprocessor.getTokenCount()) == preprocessor.getTokenCount())
+            return;
         in_statement = token.is(tok::kw_asm) || (in_statement && token.isNot(tok::semi));
         if (!in_statement || token.isNot(tok::string_literal))
             return;
@@ -178,7 +200,41 @@ class InlinePtx
 
   private:
     Preprocessor &preprocessor;
+    unsigned parsed_tokens = 0;
     bool in_statement = false;
+};
+
+void prepare(Preprocessor &preprocessor, const clang_job &job, bool *read_clock)
+{
+    preprocessor.setPredefines(preprocessor.getPredefines() + job.prelude);
+    preprocessor.addPPCallbacks(std::make_unique<Watcher>(preprocessor, job, read_clock));
+    preprocessor.setPreprocessToken(true);
+    preprocessor.setTokenWatcher([&, rewrite = InlinePtx(preprocessor)](const Token &token) mutable {
+        count_token(job, preprocessor, token);
+        if (job.takes_ptx)
+            rewrite(token);
+    });
+}
+
+class Preprocess : public PreprocessorFrontendAction
+{
+  public:
+    explicit Preprocess(const clang_job &job) : job(job)
+    {
+    }
+
+  private:
+    void ExecuteAction() override
+    {
+        Preprocessor &preprocessor = getCompilerInstance().getPreprocessor();
+        prepare(preprocessor, job, &read_clock);
+        preprocessor.getDiagnostics().setSuppressAllDiagnostics(true);
+        preprocessor.EnterMainSourceFile();
+        preprocessor.LexTokensUntilEOF();
+    }
+
+    const clang_job &job;
+    bool read_clock = false;
 };
 
 /* Unlike Clang's own actions, this one sets up no optimiser and no back end. */
@@ -195,11 +251,7 @@ class EmitModule : public ASTFrontendAction
   private:
     std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &compiler, StringRef) override
     {
-        Preprocessor &preprocessor = compiler.getPreprocessor();
-        preprocessor.setPredefines(preprocessor.getPredefines() + job.prelude);
-        preprocessor.addPPCallbacks(std::make_unique<Watcher>(preprocessor, read_clock));
-        if (job.takes_ptx)
-            preprocessor.setTokenWatcher(InlinePtx(preprocessor));
+        prepare(compiler.getPreprocessor(), job, read_clock);
         auto consumer = CreateLLVMCodeGen(compiler, "program", context);
         generator = consumer.get();
         return consumer;
@@ -216,29 +268,67 @@ class EmitModule : public ASTFrontendAction
     CodeGenerator *generator = nullptr;
 };
 
+/* Clang limits its errors, but not its warnings and notes. */
+class BriefPrinter : public TextDiagnosticPrinter
+{
+  public:
+    BriefPrinter(llvm::raw_ostream &stream, DiagnosticOptions &options)
+        : TextDiagnosticPrinter(stream, options), stream(stream)
+    {
+    }
+
+    void HandleDiagnostic(DiagnosticsEngine::Level level, const Diagnostic &diagnostic) override
+    {
+        if (level >= DiagnosticsEngine::Error || (count++ < CLANG_MOST_WARNINGS && stream.tell() < CLANG_WARNING_BYTES))
+            TextDiagnosticPrinter::HandleDiagnostic(level, diagnostic);
+        else if (!std::exchange(is_full, true))
+            stream << "note: further warnings and notes are left out\n";
+    }
+
+  private:
+    llvm::raw_ostream &stream;
+    size_t count = 0;
+    bool is_full = false;
+};
+
+bool execute(const clang_job &job, FrontendAction &action, llvm::raw_ostream &stream)
+{
+    auto invocation = std::make_shared<CompilerInvocation>();
+    BriefPrinter printer(stream, invocation->getDiagnosticOpts());
+    DiagnosticOptions no_options;
+    DiagnosticsEngine early(DiagnosticIDs::create(), no_options, &printer, false);
+    if (!CompilerInvocation::CreateFromArgs(*invocation, {job.arguments, job.argument_count}, early))
+        return false;
+    llvm::MemoryBufferRef source(text_of(job.source), "<source>");
+    invocation->getFrontendOpts().Inputs = {FrontendInputFile(source, InputKind(Language::OpenCL))};
+    CompilerInstance compiler(invocation);
+    compiler.setVirtualFileSystem(llvm::makeIntrusiveRefCnt<JobFiles>(job));
+    compiler.createDiagnostics(&printer, false);
+    compiler.getDiagnostics().setSeverity(diag::warn_pragma_unknown_extension, diag::Severity::Ignored, {});
+    compiler.setVerboseOutputStream(llvm::nulls());
+    return compiler.ExecuteAction(action);
+}
+
 } // namespace
 
 LLVMModuleRef clang_compile(LLVMContextRef context, const clang_job *job, bool *read_clock, bytes *log)
 {
+    /* At this distance from the bottom, Clang would move to a new and small stack, whose overflow nobody could report.
+     * Further on it stays where it is. */
+    noteBottomOfStack();
+    void *skipped = alloca(DesiredStackSize);
+    __asm__ volatile("" : : "r"(skipped));
+
     std::string messages;
     llvm::raw_string_ostream stream(messages);
-    auto invocation = std::make_shared<CompilerInvocation>();
-    TextDiagnosticPrinter printer(stream, invocation->getDiagnosticOpts());
-    DiagnosticOptions no_options;
-    DiagnosticsEngine early(DiagnosticIDs::create(), no_options, &printer, false);
-    bool succeeded = CompilerInvocation::CreateFromArgs(*invocation, {job->arguments, job->argument_count}, early);
-
     EmitModule action(*llvm::unwrap(context), *job, read_clock);
-    if (succeeded) {
-        llvm::MemoryBufferRef source(text_of(job->source), "<source>");
-        invocation->getFrontendOpts().Inputs = {FrontendInputFile(source, InputKind(Language::OpenCL))};
-        CompilerInstance compiler(invocation);
-        compiler.setVirtualFileSystem(llvm::makeIntrusiveRefCnt<JobFiles>(*job));
-        compiler.createDiagnostics(&printer, false);
-        compiler.getDiagnostics().setSeverity(diag::warn_pragma_unknown_extension, diag::Severity::Ignored, {});
-        compiler.setVerboseOutputStream(llvm::nulls());
-        succeeded = compiler.ExecuteAction(action);
-    }
+    bool succeeded = execute(*job, action, stream);
     bytes_append(log, messages.data(), messages.size());
     return succeeded ? llvm::wrap(action.module.release()) : nullptr;
+}
+
+void clang_preprocess(const clang_job *job)
+{
+    Preprocess action(*job);
+    execute(*job, action, llvm::nulls());
 }

@@ -1,0 +1,141 @@
+/* Finds small programs whose machine code would be enormous, so that they fail at the build and at once: through huge
+ * constants, through pragmas that ask for unrolling, or through calls that reach a barrier and must all be inlined. */
+#include "compiler/front/passes.h"
+#include "compiler/lower/flow.h"
+
+#include <llvm-c/Target.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <math.h>
+
+enum {
+    BYTES_PER_INSTRUCTION = 64,
+    LONGEST_FULLY_UNROLLED = 1000000, /* LLVM leaves a loop of more trips as it is */
+};
+
+/* Of a function, in instructions. */
+struct size {
+    double written, grown;
+    bool synchronizes;
+};
+
+struct growth {
+    struct map sizes;
+    double most_copies; /* instructions */
+    unsigned loop_kind; /* of metadata */
+    LLVMValueRef culprit;
+};
+
+/* The copies of its body that the pragma of the loop with this latch asks for; INFINITY for one per trip. */
+static double copies_wished(const struct growth *growth, LLVMBasicBlockRef latch)
+{
+    LLVMValueRef loop = LLVMGetMetadata(LLVMGetBasicBlockTerminator(latch), growth->loop_kind);
+    for (int i = 1; loop && i < LLVMGetNumOperands(loop); i++) {
+        LLVMValueRef wish = LLVMGetOperand(loop, i);
+        int count = LLVMIsAMDNode(wish) ? LLVMGetNumOperands(wish) : 0;
+        unsigned length;
+        const char *name = count && LLVMGetOperand(wish, 0) ? LLVMGetMDString(LLVMGetOperand(wish, 0), &length) : NULL;
+        if (name && strcmp(name, "llvm.loop.unroll.full") == 0)
+            return INFINITY;
+        if (name && strcmp(name, "llvm.loop.unroll.count") == 0 && count == 2 &&
+            LLVMIsAConstantInt(LLVMGetOperand(wish, 1)))
+            return fmax(1, (double)LLVMConstIntGetZExtValue(LLVMGetOperand(wish, 1)));
+    }
+    return 1;
+}
+
+static double copies_of(const struct growth *growth, const struct flow *flow, const struct loop *loop)
+{
+    double copies = 1;
+    for (; loop; loop = loop->outer) {
+        double wished = copies_wished(growth, flow->blocks[loop->last].ir);
+        bool is_known = loop->trips && (isfinite(wished) || loop->trips <= LONGEST_FULLY_UNROLLED);
+        copies *= is_known ? fmin(wished, loop->trips) : isfinite(wished) ? wished : 1;
+    }
+    return copies;
+}
+
+static const struct size *measure(struct growth *growth, LLVMValueRef function);
+
+static void add_block(struct growth *growth, LLVMBasicBlockRef block, double copies, struct size *size)
+{
+    FOR_INSTRUCTIONS (step, block) {
+        const struct size *callee = callee_of(step) ? measure(growth, callee_of(step)) : NULL;
+        bool is_inlined = callee && callee->synchronizes;
+        size->synchronizes |= is_inlined;
+        size->written++;
+        size->grown += copies * (1 + (is_inlined ? callee->grown : 0));
+    }
+}
+
+/* Trips can be counted only once variables are in registers, which the portable IR must not be. So that is a copy. */
+static double measure_unrolled(struct growth *growth, LLVMValueRef function)
+{
+    struct size size = {0};
+    LLVMValueRef copy = ir_clone_from(LLVMGetEntryBasicBlock(function));
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMConsumeError(LLVMRunPassesOnFunction(copy, "mem2reg", NULL, options));
+    LLVMDisposePassBuilderOptions(options);
+    struct flow flow = flow_describe(copy, true);
+    for (const struct block *block = flow.blocks; block < flow.blocks + flow.count; block++)
+        add_block(growth, block->ir, copies_of(growth, &flow, block->loop), &size);
+    LLVMDeleteFunction(copy);
+    return size.grown;
+}
+
+static bool is_synchronizing_builtin(LLVMValueRef function)
+{
+    static const char *const parts[] = {"barrier", "work_group_", "wait_group_events", "xchg", "exchange"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strstr(symbol_of(function), parts[i]))
+            return true;
+    return false;
+}
+
+/* The program has no recursion. */
+static const struct size *measure(struct growth *growth, LLVMValueRef function)
+{
+    struct size *size = map_get(&growth->sizes, function);
+    if (size)
+        return size;
+    size = NEW(struct size, 1);
+    map_set(&growth->sizes, function, size);
+    size->synchronizes = LLVMIsDeclaration(function) && is_synchronizing_builtin(function);
+    double most_unrolled = 1; /* if each loop were inside the one before it */
+    FOR_BLOCKS (block, function) {
+        add_block(growth, block, 1, size);
+        most_unrolled *= copies_wished(growth, block);
+    }
+    if (most_unrolled > 1 && size->grown * most_unrolled > growth->most_copies && !growth->culprit)
+        size->grown = measure_unrolled(growth, function);
+    if (size->grown - size->written > growth->most_copies && !growth->culprit)
+        growth->culprit = function;
+    return size;
+}
+
+static bool refuse(LLVMValueRef global, const char *kind, const char *problem, struct bytes *log)
+{
+    struct span name = source_name_of(global);
+    bytes_printf(log, "error: %s '%.*s'", kind, (int)name.size, name.data);
+    source_size_explain(log, problem);
+    bytes_printf(log, "\n");
+    return false;
+}
+
+bool check_growth(LLVMModuleRef module, struct bytes *log)
+{
+    uint64_t limit = source_size_limit();
+    FOR_GLOBALS (global, module)
+        if (LLVMIsGlobalConstant(global) && !LLVMIsDeclaration(global) && LLVMGetFirstUse(global) &&
+            LLVMABISizeOfType(LLVMGetModuleDataLayout(module), LLVMGlobalGetValueType(global)) > limit)
+            return refuse(global, "the first value of", " passes", log);
+
+    static const char loop[] = "llvm.loop";
+    struct growth growth = {.most_copies = (double)limit / BYTES_PER_INSTRUCTION,
+                            .loop_kind = LLVMGetMDKindIDInContext(LLVMGetModuleContext(module), loop, sizeof loop - 1)};
+    FOR_MODULE_FUNCTIONS (function, module)
+        if (is_kernel_definition(function))
+            measure(&growth, function);
+    return !growth.culprit ||
+           refuse(growth.culprit, "function",
+                  ", unrolled as its pragmas ask and with the calls that synchronise inlined, passes", log);
+}
