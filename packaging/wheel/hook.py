@@ -12,7 +12,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface  # type: ignore[import-not-found]
 
 ROOT = Path(__file__).resolve().parents[2]
 STAGE = ROOT / "build/wheel"
@@ -38,7 +38,7 @@ def glibc_needed(program: Path) -> int:
     return max(map(int, re.findall(r"GLIBC_2\.(\d+)", headers)))
 
 
-class ProgramsHook(BuildHookInterface):  # type: ignore[type-arg]
+class ProgramsHook(BuildHookInterface):  # type: ignore[misc]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         run("tools/configure", *shlex.split(os.environ.get("CMAKE_FLAGS", "")))
         run("cmake", "--build", "build", "--target", "shipped")

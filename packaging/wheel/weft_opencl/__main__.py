@@ -11,7 +11,7 @@ def main() -> None:
     # Python ignores these, and the next program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    program = LIBRARY.parent.parent / "bin/weft"
+    program = str(LIBRARY.parent.parent / "bin/weft")
     try:
         os.execv(program, [program, *sys.argv[1:]])
     except OSError as error:
