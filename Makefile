@@ -101,9 +101,10 @@ test-ptx: all python
 	@tools/install-packages test
 	@$(ON_WEFT) PYTHONPATH=tests $(PYTHON) -m ptx
 
-test-aarch64: all python
+test-aarch64: SEEDS := 0:300
+test-aarch64: shipped python
 	@tools/install-packages aarch64
-	@PYTHONPATH=tests $(PYTHON) -m aarch64
+	@PYTHONPATH=tests $(PYTHON) -m aarch64 --seeds $(SEEDS)
 
 test-piglit: all python
 	@tools/install-packages piglit
