@@ -95,6 +95,36 @@ static void test_unified_memory_is_known_by_any_address_and_freed_after_its_user
     assert_success(clReleaseKernel(kernel));
 }
 
+static void test_a_blocking_free_waits_for_each_user_out_of_order_and_for_nothing_else(void **state)
+{
+    enum { COUNT = 20000 };
+    static cl_int results[COUNT];
+    struct session *session = *state;
+    EXTENSION(allocate, clHostMemAllocINTEL);
+    EXTENSION(copy, clEnqueueMemcpyINTEL);
+    EXTENSION(blocking_free, clMemBlockingFreeINTEL);
+    cl_command_queue queue =
+        clCreateCommandQueue(session->context, session->device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
+    cl_event early = clCreateUserEvent(session->context, NULL), late = clCreateUserEvent(session->context, NULL);
+    cl_int *value = allocate(session->context, NULL, sizeof *value, 0, NULL);
+    *value = 42;
+    for (int i = 0; i < COUNT; i++) {
+        assert_success(copy(queue, CL_FALSE, &results[i], value, sizeof *value, 1, &early, NULL));
+        assert_success(clEnqueueMarkerWithWaitList(queue, 1, &late, NULL));
+    }
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, open_gate, early), 0);
+    assert_success(blocking_free(session->context, value));
+    for (int i = 0; i < COUNT; i++)
+        assert_int_equal(results[i], 42);
+    pthread_join(thread, NULL);
+    open_gate(late);
+    assert_success(clFinish(queue));
+    assert_success(clReleaseEvent(early));
+    assert_success(clReleaseEvent(late));
+    assert_success(clReleaseCommandQueue(queue));
+}
+
 static void test_a_device_address_may_point_into_a_buffer(void **state)
 {
     struct session *session = *state;
@@ -142,6 +172,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         session_test(test_a_command_buffer_replays_in_order_or_fails_as_a_whole),
         session_test(test_unified_memory_is_known_by_any_address_and_freed_after_its_users),
+        session_test(test_a_blocking_free_waits_for_each_user_out_of_order_and_for_nothing_else),
         session_test(test_a_device_address_may_point_into_a_buffer),
         session_test(test_an_enqueued_free_follows_the_commands_before_it),
     };

@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import functools
 import multiprocessing
 import os
 import resource
@@ -15,6 +14,7 @@ from pathlib import Path
 import pyopencl as cl
 import pytest
 from program_support import VALUE, build_bytes, compilers, failure, result, stop_compilers, value_of
+from servers import Server, is_running, make_key, wait_until
 from support import build_and_check, default_queue, exit_code, fork, new_queue
 from test_spirv import assemble, program_of
 
@@ -57,12 +57,6 @@ def is_cached(value):
     stop_compilers()
     assert value_of(VALUE, f"-DVALUE={value}") == value
     return not compilers()
-
-
-def wait_until(condition):
-    while not (found := condition()):
-        time.sleep(0.002)
-    return found
 
 
 def test_full_disk():
@@ -126,24 +120,16 @@ def build_through(script):
     program_of(assemble("", "", "OpStore %out %one")).build()
 
 
-def has_ended(process_id):
-    try:
-        return Path(f"/proc/{process_id}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    except OSError:
-        return True
-
-
 def test_compiler_ends_with_an_application_that_is_killed_in_mid_build():
     process = fork(build_through, "echo $PPID $$ > started && mv started running && exec sleep 60")
-    wait_until(Path("running").exists)
+    wait_until(Path("running").exists, "the build")
     process.kill()
-    for descendant in Path("running").read_text().split():
-        wait_until(functools.partial(has_ended, descendant))
+    wait_until(lambda: not any(map(is_running, Path("running").read_text().split())), "its descendants to end")
     assert value_of(VALUE, "-DVALUE=1") == 1
 
 
 def test_cache_stays_sound_wherever_its_writers_are_killed():
-    values = range(100)
+    values = range(10_000)
 
     def work():
         for value in values:
@@ -167,6 +153,28 @@ def test_compiler_that_is_killed_in_mid_build():
     with pytest.raises(cl.Error, match="the compiler was ended by signal 9"):
         build_through("kill -KILL $PPID")
     assert value_of(VALUE, "-DVALUE=1") == 1
+
+
+def test_hot_versions_do_not_pile_up_behind_a_stuck_compiler():
+    def warm_up(value):
+        slow = "kernel void k(global int *out) { for (volatile int i = 0; i < 10000000; i++) *out = VALUE; }"
+        program = build_bytes(slow.encode(), options=f"-DVALUE={value}")
+        assert result(program) == value
+        return program
+
+    def hot_threads():
+        return sum(path.read_text() == "weft-hot\n" for path in Path("/proc/self/task").glob("*/comm"))
+
+    build_bytes(VALUE.encode(), options="-DVALUE=0")
+    foreground, program = set(compilers()), warm_up(0)
+    (background,) = wait_until(lambda: result(program) == 0 and set(compilers()) - foreground, "a hot version")
+    os.kill(background, signal.SIGSTOP)
+    try:
+        for value in range(1, 13):
+            warm_up(value)
+        assert hot_threads() <= 8
+    finally:
+        os.kill(background, signal.SIGKILL)
 
 
 def compute_alone(offset):
@@ -214,7 +222,7 @@ def test_host_that_collects_every_child_itself():
     assert "crashed" in failure("#pragma clang __debug crash\n")
     assert value_of(VALUE, "-DVALUE=1") == 1
     os.kill(compilers()[0], signal.SIGKILL)
-    wait_until(lambda: not compilers())
+    wait_until(lambda: not compilers(), "the compiler to be collected")
     assert value_of(VALUE, "-DVALUE=2") == 2
 
 
@@ -250,12 +258,23 @@ def test_host_without_standard_streams_that_prints_anyway():
     assert exit_code(fork(work), None) == 0
 
 
+def test_client_of_a_server_without_standard_streams(tmp_path):
+    def work(server):
+        os.environ.update(WEFT_DEVICES=server.device, WEFT_KEY_FILE=str(server.key))
+        os.closerange(0, 3)
+        assert value_of(VALUE, "-DVALUE='1 + 0 * printf(\"text\")'") == 1
+        assert not any(os.path.lexists(f"/proc/self/fd/{stream}") for stream in range(3))
+
+    with Server(make_key(tmp_path / "key")) as server:
+        assert exit_code(fork(work, server), None) == 0
+
+
 def test_host_that_would_die_of_sigpipe():
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     assert value_of(VALUE, "-DVALUE=1") == 1
     (compiler,) = compilers()
     os.kill(compiler, signal.SIGKILL)
-    wait_until(lambda: has_ended(compiler))
+    wait_until(lambda: not is_running(compiler), "the compiler to end")
     assert value_of(VALUE, "-DVALUE=2") == 2
 
 

@@ -183,7 +183,7 @@ static unsigned count_descriptors(void)
 static unsigned descriptors_of_devices(void)
 {
     enum { PER_SERVER = 6 };
-    unsigned count = getenv("WEFT_TRACE") ? 1 : 0;
+    unsigned count = 0;
     for (const char *entry = getenv("WEFT_DEVICES"); (entry = strstr(entry, "remote:")); entry++)
         count += PER_SERVER;
     return count;

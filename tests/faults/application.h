@@ -29,11 +29,12 @@ typedef cl_int step_function(struct application *application);
 
 /* application.c */
 
-/* Runs the steps, which end with NULL, releases all, and checks that nothing is left. Never returns. */
 struct step {
     const char *name;
     step_function *run;
 };
+
+/* Runs the steps, which end with NULL, releases all, and checks that nothing is left. */
 _Noreturn void application_run(const struct step *const *steps);
 
 __attribute__((format(printf, 2, 3))) void expect(bool condition, const char *format, ...);
@@ -79,13 +80,14 @@ cl_int write_input(struct application *application, cl_command_queue queue, cl_m
 /* How many of the process's mappings hold kernels' code. */
 unsigned count_code_mappings(void);
 
+/* memory_steps.c has those up to split_device, and program_steps.c the others. */
+// clang-format off
 #define STEPS(X) \
-    /* memory_steps.c */ \
-    X(open_devices) \
-    X(ask_questions) X(transfer) X(use_large_buffers) X(use_sub_buffers) X(map_buffers) X(use_images) X(use_svm) \
-        X(use_unified_memory) X(use_events) X(split_device) /* program_steps.c */ \
-        X(build_kernels) X(launch) X(replay_commands) X(use_kernel_features) X(print) X(include_files) \
-            X(compile_and_link) X(fail_to_build) X(reload_binary) X(run_until_hot)
+    X(open_devices) X(ask_questions) X(transfer) X(use_large_buffers) X(use_sub_buffers) X(map_buffers) X(use_images) \
+    X(use_svm) X(use_unified_memory) X(use_events) X(split_device) \
+    X(build_kernels) X(launch) X(replay_commands) X(use_kernel_features) X(print) X(include_files) X(compile_and_link) \
+    X(fail_to_build) X(reload_binary) X(run_until_hot)
+// clang-format on
 
 #define X(name) step_function name;
 STEPS(X)

@@ -135,7 +135,6 @@ FALLIBLE(getaddrinfo, int, EAI_MEMORY, ENOMEM,
          (const char *a, const char *b, const struct addrinfo *c, struct addrinfo **d), a, b, c, d)
 FALLIBLE(connect, int, -1, EADDRNOTAVAIL, (int a, const struct sockaddr *b, socklen_t c), a, b, c)
 FALLIBLE(sendmsg, ssize_t, -1, ENOBUFS, (int a, const struct msghdr *b, int c), a, b, c)
-FALLIBLE(recv, ssize_t, -1, ENOMEM, (int a, void *b, size_t c, int d), a, b, c, d)
 
 #define MODE_AFTER(flags) \
     va_list rest; \
@@ -153,6 +152,14 @@ WRAPPER(openat, int, (int folder, const char *path, int flags, ...))
 {
     MODE_AFTER(flags);
     return FAILS(openat, EMFILE) ? -1 : __real_openat(folder, path, flags, mode);
+}
+
+/* Only where something has arrived: there is no telling how often a socket is polled. */
+WRAPPER(recv, ssize_t, (int socket, void *data, size_t size, int flags))
+{
+    if (__real_recv(socket, &(char){0}, 1, flags | MSG_PEEK) < 0)
+        return -1;
+    return FAILS(recv, ENOMEM) ? -1 : __real_recv(socket, data, size, flags);
 }
 
 WRAPPER(mmap, void *, (void *address, size_t size, int protection, int flags, int file, off_t offset))

@@ -1,6 +1,7 @@
 /* Makes each allocation, thread creation, spawn and file operation of some applications fail in turn, each time in a
  * new process. docs/testing.md says how to run it. */
 #include "application.h"
+#include "core/trace.h"
 #include "inject.h"
 #include "util/arithmetic.h"
 
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 enum { MAX_STEPS = 12, MAX_SETTINGS = 3, SECONDS_UNTIL_HUNG = 60, MAX_TRIED = 1 << 12, MAX_SHOWN_BYTES = 6000 };
+enum { BRIEF_STEPS = 3 };
 
 #define X(name) static const struct step name##_step = {#name, name};
 STEPS(X)
@@ -62,6 +64,12 @@ static struct call_record *record;
 static char folder[] = "/tmp/weft-faults-XXXXXX";
 static unsigned passed, failed;
 
+/* The runtime reads this setting as it is loaded, after this. */
+__attribute__((constructor(101))) static void prepare_tracing(void)
+{
+    setenv("WEFT_TRACE", ".", true);
+}
+
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     (void)status, (void)type, (void)place;
@@ -80,10 +88,12 @@ static _Noreturn void run_application(const struct scenario *scenario, struct fa
     setenv("WEFT_CACHE_DIR", scenario->is_cold ? "cache" : "../cache", true);
     setenv("WEFT_CPU_THREADS", "2", true);
     setenv("WEFT_HOT", "never", true);
+    unsetenv("WEFT_TRACE");
     if (scenario->devices)
         setenv("WEFT_DEVICES", scenario->devices, true);
     for (size_t i = 0; i < MAX_SETTINGS && scenario->settings[i]; i++)
         putenv((char *)scenario->settings[i]);
+    trace_is_on = getenv("WEFT_TRACE");
     alarm(SECONDS_UNTIL_HUNG);
     inject_start(plan, record);
     application_run(scenario->steps);
@@ -126,13 +136,14 @@ static bool run_trial(const struct scenario *scenario, struct fault_plan plan)
     return !status;
 }
 
-/* Whether no trial has made this place in the code fail yet, in this step. */
+/* A brief run makes each place in the code fail once in each of the first few steps that reach it. */
 static bool is_new(struct call call)
 {
     static struct call tried[MAX_TRIED];
     static size_t count;
+    unsigned steps = 0;
     for (size_t i = 0; i < count; i++)
-        if (tried[i].site == call.site && tried[i].step == call.step)
+        if (tried[i].site == call.site && (tried[i].step == call.step || ++steps == BRIEF_STEPS))
             return false;
     expect(count < MAX_TRIED, "there are too many places");
     tried[count++] = call;
