@@ -110,7 +110,7 @@ int cluster_start_with_slurm(struct cluster *cluster)
     cluster->node_count = strtoul(count, NULL, 10);
     if (!cluster->node_count || cluster->node_count > NODE_LIMIT)
         return complain(STATUS_FAILURE, "the allocation has %s nodes, and the limit is %d", count, NODE_LIMIT);
-    unsigned long cards[NODE_LIMIT];
+    unsigned long cards[NODE_LIMIT] = {0};
     if (!must_name_cards() || !find_cards(cluster, job, cards))
         return start_step(cluster, NULL, 0);
     int status = STATUS_SUCCESS;

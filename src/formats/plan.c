@@ -19,7 +19,7 @@ static const char *parse_position(const char *text, unsigned *position)
     return digits && digits <= MAX_POSITION_DIGITS ? text + digits : NULL;
 }
 
-bool device_label_parse(const char *text, struct device_label *label)
+static bool device_label_parse(const char *text, struct device_label *label)
 {
     *label = (struct device_label){.kind = device_kind_at(text)};
     const char *rest = label->kind ? text + strlen(label->kind) : NULL;

@@ -28,8 +28,6 @@ struct plan {
     char *names;
 };
 
-bool device_label_parse(const char *text, struct device_label *label);
-
 /* On failure the plan is empty, and `problem` has a text such as "line 3: ...". */
 bool plan_parse(struct span text, struct plan *plan, struct bytes *problem);
 void plan_free(struct plan *plan);

@@ -53,7 +53,7 @@ static void watch_process(void)
     (void)atexit(links_announce_exit);
 }
 
-void link_enlist(struct link *link)
+static void link_enlist(struct link *link)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_process);

@@ -169,7 +169,6 @@ bool link_refuse(struct link *link, const char *reason);
 bool link_await(struct link *link, uint64_t deadline);
 
 /* link_accept.c, without the lock. */
-void link_enlist(struct link *link);
 void link_delist(struct link *link);
 struct connection *link_dial(const struct link *link, uint64_t deadline, enum setback *setback, struct fault *fault);
 
