@@ -94,7 +94,9 @@ def test_a_conda_environment_with_its_own_vendors_folder(doctor, tmp_path):
 def test_a_loader_that_takes_only_a_folder(doctor, tmp_path):
     compile_c("int clGetPlatformIDs(void) { return -1001; }", tmp_path / "libOpenCL.so.1")
     found = diagnosis(doctor(LD_LIBRARY_PATH=tmp_path, OCL_ICD_VENDORS=BUILD / "icd/weft.icd"))
-    assert "takes only a folder" in found and "OCL_ICD_FILENAMES=" in found
+    assert "takes only a folder" in found
+    command = found.split("under any loader: ")[1].splitlines()[0] + ' && cat "$OCL_ICD_VENDORS"/*.icd'
+    assert subprocess.check_output(["sh", "-c", command], env={"TMPDIR": tmp_path}, text=True) == f"{LIBRARY}\n"
 
 
 def test_a_stale_driver_in_the_list_of_khronos_loader(doctor):

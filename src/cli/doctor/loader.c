@@ -111,11 +111,11 @@ static enum verdict judge(struct search *search, const char *file, const char *l
     return is_cause ? VERDICT_PROBLEM : VERDICT_WARNING;
 }
 
-/* ocl-icd takes a library in the first variable. Khronos' loader takes only a folder there, and reads the second. */
+/* Only a folder means the same to every loader. */
 static void advise_weft_alone(const char *lead)
 {
-    advise("%s: export OCL_ICD_VENDORS=%s OCL_ICD_FILENAMES=%s", lead, shell_word(library_path()),
-           shell_word(library_path()));
+    advise("%s: %sexport OCL_ICD_VENDORS=$(mktemp -d) && echo %s > \"$OCL_ICD_VENDORS/weft.icd\"", lead,
+           getenv("OCL_ICD_FILENAMES") ? "unset OCL_ICD_FILENAMES && " : "", shell_word(library_path()));
 }
 
 static void advise_on_file(enum verdict verdict, const char *file)
@@ -272,7 +272,7 @@ static void explain_absence(const struct search *search)
     advise_registering(search);
 }
 
-/* Khronos' loader reads these before any folder. */
+/* Khronos' loader reads these beside any folder, as does ocl-icd from 2.3.5 on. */
 static void examine_listed_drivers(struct search *search)
 {
     const char *setting = variable_value("OCL_ICD_FILENAMES");
