@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_DEPTH = 64, MAX_EXPANDED_BYTES = 128 << 20 };
+enum { MAX_DEPTH = 64 };
 
 /* A path that was tried. */
 struct file {
@@ -24,6 +24,7 @@ struct expansion {
     struct span headers;
     struct list files;
     struct bytes *out;
+    uint64_t limit; /* on its size */
 };
 
 /* A text that is being copied. */
@@ -98,6 +99,16 @@ static bool take(struct span *rest, const char *word)
         return false;
     *rest = (struct span){rest->data + length, rest->size - length};
     return true;
+}
+
+/* With its end, which is LF, CRLF or CR. */
+static struct span first_line(struct span text)
+{
+    size_t size = 0;
+    while (size < text.size && text.data[size] != '\n' && text.data[size] != '\r')
+        size++;
+    size += size + 1 < text.size && text.data[size] == '\r' && text.data[size + 1] == '\n';
+    return (struct span){text.data, size + (size < text.size)};
 }
 
 /* Whether a block comment is open after the line. */
@@ -190,27 +201,31 @@ static void expand(struct expansion *expansion, const struct frame *frame, struc
     if (take(&marked, BYTE_ORDER_MARK))
         text = marked;
     bool in_comment = false;
-    for (size_t number = 1; text.size && !expansion->out->failed; number++) {
-        const char *end = memchr(text.data, '\n', text.size);
-        struct span line = {text.data, end ? (size_t)(end - text.data) + 1 : text.size};
+    for (size_t number = 1; text.size && !expansion->out->failed && expansion->out->size <= expansion->limit;
+         number++) {
+        struct span line = first_line(text);
         text = (struct span){text.data + line.size, text.size - line.size};
         if (!in_comment)
             replace_directive(expansion, frame, &line, number);
         in_comment = ends_in_comment(line, in_comment);
         bytes_append(expansion->out, line.data, line.size);
-        expansion->out->failed |= expansion->out->size > MAX_EXPANDED_BYTES;
     }
 }
 
 void includes_expand(struct span source, const char *options, struct span headers, struct bytes *out)
 {
-    struct expansion expansion = {.headers = headers, .out = out};
+    struct expansion expansion = {.headers = headers, .out = out, .limit = out->size + source_size_limit()};
+    size_t start = out->size;
     list_init(&expansion.files);
     char *words = bytes_extend(&expansion.words, strlen(options) + 1);
     const char *end = words ? split_words(options, words) : NULL;
     expansion.words.size = end ? (size_t)(end - words) : 0;
     out->failed |= !words;
     expand(&expansion, &(struct frame){0}, source);
+    if (out->size > expansion.limit) {
+        out->size = start;
+        source_size_explain(out, "#error with its includes, the source passes");
+    }
     for (struct list *link; (link = list_pop(&expansion.files));) {
         struct file *file = CONTAINER_OF(link, struct file, link);
         bytes_free(&file->path);

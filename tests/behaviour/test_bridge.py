@@ -83,7 +83,8 @@ def test_library_icd_file_and_folder_name_the_same_device(tmp_path):
     folder.mkdir()
     (folder / "board.icd").write_bytes(b"\xef\xbb\xbf " + bytes(OFFLINE) + b" \r\n")
     (folder / "broken.icd").write_text("libnothing.so")
-    for target in (OFFLINE, folder / "board.icd", folder):
+    (tmp_path / "BOARD.ICD").write_bytes(bytes(OFFLINE))
+    for target in (OFFLINE, folder / "board.icd", folder, tmp_path / "BOARD.ICD"):
         assert listed(f"bridge:{target}") == (["Offline"], "")
 
 

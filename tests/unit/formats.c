@@ -1,4 +1,5 @@
-/* Stored forms that are framed well, but say what no compiler would. */
+/* Unusual input for the readers of binaries, SPIR-V and includes. */
+#include "core/includes.h"
 #include "formats/kernel_image.h"
 #include "formats/program_binary.h"
 #include "formats/spirv.h"
@@ -64,12 +65,37 @@ static void spirv_with_missing_operands_is_copied_as_it_is(void **state)
     bytes_free(&simpler);
 }
 
+/* Each file but "0" includes the one before it twice, with the line ends of the old Macintosh. */
+static bool read_numbered_file(const char *path, struct bytes *answer)
+{
+    int number = (int)strtol(strrchr(path, '/') + 1, NULL, 10);
+    bytes_append_hash(answer, (struct hash){{(uint8_t)number}});
+    bytes_printf(answer, number ? "// twice\r#include <%d>\r#include <%d>\r" : "leaf", number - 1, number - 1);
+    return true;
+}
+
+static void includes_are_put_in_after_any_line_end_and_up_to_the_limit(void **state)
+{
+    (void)state;
+    setenv("WEFT_SOURCE_MIB", "1", 1);
+    includes_redirect(read_numbered_file);
+    struct bytes small = {0}, huge = {0};
+    includes_expand(string_span("\r\n\r#include <1>"), "", (struct span){0}, &small);
+    assert_true(strstr(small.data, "leaf") && strstr(small.data, "#line 3 \"<source>\"") &&
+                !strstr(small.data, "#inc"));
+    includes_expand(string_span("#include <60>"), "", (struct span){0}, &huge);
+    assert_true(!huge.failed && huge.data[0] == '#' && strstr(huge.data, "1 MiB, which WEFT_SOURCE_MIB sets"));
+    bytes_free(&small);
+    bytes_free(&huge);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arguments_of_a_binary_must_fit_their_kinds_and_their_block),
         cmocka_unit_test(kernels_of_a_binary_must_be_such_as_weft_makes),
         cmocka_unit_test(spirv_with_missing_operands_is_copied_as_it_is),
+        cmocka_unit_test(includes_are_put_in_after_any_line_end_and_up_to_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -122,14 +122,10 @@ static void search_icd_file(struct search *search, const char *path)
     bytes_free(&text);
 }
 
-static bool is_icd_name(const char *name)
-{
-    return fnmatch("*.icd", name, 0) == 0;
-}
-
+/* Loaders take only this spelling from a folder. */
 static int is_icd_entry(const struct dirent *entry)
 {
-    return is_icd_name(entry->d_name);
+    return fnmatch("*.icd", entry->d_name, 0) == 0;
 }
 
 static void search_folder(struct search *search, const char *folder)
@@ -155,7 +151,7 @@ void vendors_find_devices(const char *path, bool (*found)(cl_device_id device))
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         search_folder(&search, path);
-    else if (is_icd_name(path))
+    else if (fnmatch("*.icd", path, FNM_CASEFOLD) == 0)
         search_icd_file(&search, path);
     else
         search_library(&search, path);
