@@ -12,5 +12,6 @@ bool includes_unchanged(struct span tried);
 /* Has all files come from `reader` from now on: see clRedirectIncludesWEFT. Only before the first build. */
 void includes_redirect(bool (*reader)(const char *path, struct bytes *answer));
 bool includes_are_redirected(void);
-/* Appends the source with its included files put in. `headers` are the embedded ones, from `build_input_write`. */
-void includes_expand(struct span source, const char *options, struct span headers, struct bytes *out);
+/* Appends the source with its included files put in. `headers` are the embedded ones, from `build_input_write`.
+ * Past the limit on source it appends only an #error, and returns false, as it does when memory runs out. */
+bool includes_expand(struct span source, const char *options, struct span headers, struct bytes *out);

@@ -212,7 +212,7 @@ static void expand(struct expansion *expansion, const struct frame *frame, struc
     }
 }
 
-void includes_expand(struct span source, const char *options, struct span headers, struct bytes *out)
+bool includes_expand(struct span source, const char *options, struct span headers, struct bytes *out)
 {
     struct expansion expansion = {.headers = headers, .out = out, .limit = out->size + source_size_limit()};
     size_t start = out->size;
@@ -222,7 +222,8 @@ void includes_expand(struct span source, const char *options, struct span header
     expansion.words.size = end ? (size_t)(end - words) : 0;
     out->failed |= !words;
     expand(&expansion, &(struct frame){0}, source);
-    if (out->size > expansion.limit) {
+    bool fits = out->size <= expansion.limit;
+    if (!fits) {
         out->size = start;
         source_size_explain(out, "#error with its includes, the source passes");
     }
@@ -233,4 +234,5 @@ void includes_expand(struct span source, const char *options, struct span header
         free(file);
     }
     bytes_free(&expansion.words);
+    return fits && !out->failed;
 }

@@ -160,9 +160,9 @@ static bool takes_same_branches(cl_program program, cl_device_id device, const s
     if (!outline)
         return false;
     struct bytes whole = {0};
-    includes_expand(bytes_span(&program->text), order->options, (struct span){0}, &whole);
-    bool is_same = !whole.failed && (!source_outline(bytes_span(&whole), &outline->text) ||
-                                     (!outline->text.failed && outline_builds_alike(outline, order)));
+    bool is_whole = includes_expand(bytes_span(&program->text), order->options, (struct span){0}, &whole);
+    bool is_same = is_whole && (!source_outline(bytes_span(&whole), &outline->text) ||
+                                (!outline->text.failed && outline_builds_alike(outline, order)));
     bytes_free(&whole);
     object_release(outline);
     return is_same;

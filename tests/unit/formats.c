@@ -83,7 +83,7 @@ static void includes_are_put_in_after_any_line_end_and_up_to_the_limit(void **st
     includes_expand(string_span("\r\n\r#include <1>"), "", (struct span){0}, &small);
     assert_true(strstr(small.data, "leaf") && strstr(small.data, "#line 3 \"<source>\"") &&
                 !strstr(small.data, "#inc"));
-    includes_expand(string_span("#include <60>"), "", (struct span){0}, &huge);
+    assert_false(includes_expand(string_span("#include <60>"), "", (struct span){0}, &huge));
     assert_true(!huge.failed && huge.data[0] == '#' && strstr(huge.data, "1 MiB, which WEFT_SOURCE_MIB sets"));
     bytes_free(&small);
     bytes_free(&huge);
