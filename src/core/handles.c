@@ -1,5 +1,6 @@
 /* See handles.h. */
 #include "core/handles.h"
+#include "util/arithmetic.h"
 
 #include <pthread.h>
 
@@ -33,7 +34,7 @@ static bool is_tracked(const struct object *object)
 /* The link that points to `handle`, or else the NULL that ends its chain. */
 static struct object **find(const void *handle)
 {
-    struct object **link = &buckets[(uintptr_t)handle * 0x9E3779B97F4A7C15U >> (64 - BUCKET_BITS)];
+    struct object **link = &buckets[hash_number((uintptr_t)handle) >> (64 - BUCKET_BITS)];
     while (*link && *link != handle)
         link = &(*link)->next_tracked;
     return link;

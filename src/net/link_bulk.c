@@ -22,7 +22,7 @@ static bool is_stand_in(const struct bulk *bulk)
 
 static struct list *bucket(struct list *table, uint64_t tag)
 {
-    return &table[(tag * UINT64_C(0x9e3779b97f4a7c15) >> 32) % BULK_BUCKETS];
+    return &table[(hash_number(tag) >> 32) % BULK_BUCKETS];
 }
 
 static struct bulk *find(struct list *table, uint64_t tag)

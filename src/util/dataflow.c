@@ -99,9 +99,8 @@ static void close_history(struct dataflow *dataflow, struct buffer_history *hist
 
 static struct buffer_history *history_of(struct dataflow *dataflow, struct flow_range range)
 {
-    static const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     struct buffer_history *history =
-        &dataflow->histories[(range.buffer * golden_ratio >> 32) % dataflow->history_capacity];
+        &dataflow->histories[(hash_number(range.buffer) >> 32) % dataflow->history_capacity];
     if (history->buffer != range.buffer) {
         close_history(dataflow, history);
         history->buffer = range.buffer;

@@ -6,5 +6,5 @@
 enum log_level { LOG_ALWAYS, LOG_ERROR, LOG_INFO, LOG_DEBUG };
 
 bool log_enabled(enum log_level level);
-/* Writes "weft: ", the text and a newline at once. LOG_ALWAYS is only for a setting that cannot be used. */
+/* Writes "weft: ", the text and a newline at once. LOG_ALWAYS is only for what no error code can tell. */
 __attribute__((format(printf, 2, 3))) void log_message(enum log_level level, const char *format, ...);

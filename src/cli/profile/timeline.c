@@ -30,7 +30,7 @@ static uint32_t choose_lane(struct timeline *timeline, const struct lane *wanted
 
 static uint64_t key_of(uint32_t process, uint64_t id)
 {
-    return id + process * UINT64_C(0x9e3779b97f4a7c15);
+    return id + hash_number(process);
 }
 
 void timeline_place(struct timeline *timeline, const struct activity *activity, struct placement *placement)

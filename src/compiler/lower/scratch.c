@@ -52,7 +52,7 @@ struct map_entry {
 
 static struct map_entry *find_entry(const struct map *map, const void *key)
 {
-    size_t at = (uintptr_t)key * 0x9E3779B97F4A7C15U >> 32;
+    size_t at = hash_number((uintptr_t)key) >> 32;
     for (;; at++) {
         struct map_entry *entry = &map->entries[at & (map->capacity - 1)];
         if (!entry->key || entry->key == key)

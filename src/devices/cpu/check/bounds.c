@@ -1,6 +1,7 @@
 /* Accesses that fail the kernel's own test, and the origins of pointers that it cannot follow by itself. */
 #include "core/shared_memory.h"
 #include "devices/cpu/check/run.h"
+#include "util/arithmetic.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -68,7 +69,7 @@ struct check_origin find_allocation(const struct command *command, uint64_t poin
 static struct known_pointer *find_entry(const struct check_run *run, uint64_t pointer)
 {
     const struct bounds *bounds = &run->bounds;
-    for (uint64_t place = pointer * 0x9e3779b97f4a7c15 >> 32;; place++) {
+    for (uint64_t place = hash_number(pointer) >> 32;; place++) {
         struct known_pointer *entry = &bounds->pointers[place & (bounds->pointer_capacity - 1)];
         if (entry->stamp != run->group + 1 || entry->pointer == pointer)
             return entry;

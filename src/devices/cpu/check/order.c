@@ -1,6 +1,7 @@
 /* Barriers that only part of a group reaches, and races on local memory. One thread runs a whole group, from barrier
  * to barrier, so what orders two accesses is known by the time of the second. */
 #include "devices/cpu/check/run.h"
+#include "util/arithmetic.h"
 
 #include <stdlib.h>
 
@@ -235,7 +236,7 @@ static void touch(struct check_context *context, uint64_t item, uint64_t site, u
     if (end > order->cell_count)
         resize_cells(run, end + end / 2);
     struct mark now = {.time = order->clock, .item = place->is_copy ? WHOLE_GROUP : item, .site = site};
-    digest = place->has_digest ? digest ^ (offset << 8 | bytes) * 0x9e3779b97f4a7c15 : 0;
+    digest = place->has_digest ? digest ^ hash_number(offset << 8 | bytes) : 0;
     for (size_t i = first; i < end; i++)
         touch_cell(run, &order->cells[i], place->mode, now, digest, object);
 }
