@@ -40,15 +40,17 @@ static void write_entry_file(const char *name)
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
 bool __real_cache_load(struct hash key, struct bytes *loaded);
 
-/* Puts the entry there just before it is read. The first is the build's. */
+/* Puts the entry there just before it is read. The first is the build's, and the second the code's. */
 bool __wrap_cache_load(struct hash key, struct bytes *loaded)
 {
     bool is_build = load_count++ == 0;
+    if (!is_build && (choice != CODE || load_count > 2))
+        return false;
     char name[CACHE_NAME_BYTES];
     cache_name_file(key, name);
     if (choice < BUILD)
         write_entry_file(name);
-    else if (is_build || choice == CODE)
+    else
         cache_store(key, is_build && choice == CODE ? bytes_span(&sample_build) : contents);
     bool found = __real_cache_load(key, loaded);
     int folder = open(scratch, O_RDONLY | O_CLOEXEC);

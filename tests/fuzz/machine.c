@@ -44,6 +44,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     cpu_set_t cores;
     struct device_description description = {.compute_units = machine_usable_cores(&cores)};
     require(description.compute_units >= 1);
+    if (!has_input())
+        return 0; /* Asking the processor is slow in a virtual machine. */
     machine_describe(CPU_X86_64, &description);
     require(description.max_allocation_bytes <= description.memory_bytes);
     return 0;

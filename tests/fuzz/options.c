@@ -26,8 +26,10 @@ static void check(const struct options *options)
 {
     for (size_t i = 0; i < options->clang_count; i++) {
         const char *word = options->clang[i];
-        if (strcmp(word, "-I") == 0)
-            require(++i < options->clang_count && *options->clang[i]);
+        bool takes_folder = strcmp(word, "-I") == 0;
+        i += takes_folder;
+        if (takes_folder)
+            require(i < options->clang_count && *options->clang[i]);
         else
             require(word[0] == '-' && word[1] && strchr("Wwcdf", word[1]) && (word[1] != 'W' || !strchr(word, ',')));
     }

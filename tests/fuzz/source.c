@@ -1,7 +1,8 @@
-/* Fuzzes what Weft itself does to source text: cleaning it for Clang, and putting in the includes for a vendor's
- * compiler. The input is the options, two files and the source, separated by NULs. */
+/* Fuzzes what Weft itself does to source text: cleaning it for Clang, and for a vendor's compiler putting in the
+ * includes and outlining the conditions. The input is the options, two files and the source, separated by NULs. */
 #include "compiler/front/text.h"
 #include "core/includes.h"
+#include "core/source_outline.h"
 #include "formats/compile_request.h"
 #include "input.h"
 
@@ -26,13 +27,14 @@ static void set_up(void)
     save_seed(NO_CHOICE, LITERAL("-I one -I'/t\"o'\0"
                                  "\xef\xbb\xbf#pragma once\n#include \"b\" // \"\r\n\0"
                                  " # include <a>\n/*\n#include \"a\" */ '\\''\0"
-                                 "#include \"x/a\"\n#include </b>\n#include \"embedded\"\n\"\xef\xbb\xbf\"\x1a"));
+                                 "#if A /* b */ \\\n#define C\n#else\nx\n#endif\n#include \"x/a\"\n#include "
+                                 "</b>\n#include \"embedded\"\n\"\xef\xbb\xbf\"\x1a"));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     begin_input(data, size);
-    struct bytes clean = {0}, expanded = {0};
+    struct bytes clean = {0}, expanded = {0}, outline = {0};
     text_append_clean(&clean, input.rest);
     require(strlen(clean.data) == clean.size);
     const char *options = next_text();
@@ -41,6 +43,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct span source = next_span(size);
     includes_expand(source, options, bytes_span(&headers), &expanded);
     require(memchr(source.data, '#', source.size) || expanded.size <= source.size);
+    source_outline(source, &outline);
+    bytes_free(&outline);
     bytes_free(&clean);
     bytes_free(&expanded);
     return 0;
