@@ -1,14 +1,6 @@
 /* Queries of programs and of their builds. */
 #include "api/program.h"
 
-/* Answers with `bytes`, and frees them. */
-static cl_int answer_collected(struct query query, struct bytes *bytes)
-{
-    cl_int code = bytes->failed ? OUT_OF_MEMORY() : answer_bytes(query, bytes->data, bytes->size);
-    bytes_free(bytes);
-    return code;
-}
-
 static cl_int answer_text(struct query query, const struct bytes *text)
 {
     return answer_string(query, text->data ? text->data : "");
@@ -24,7 +16,7 @@ static cl_int answer_source(struct query query, cl_program program)
         start += length + 1;
     }
     bytes_append(&source, "", 1);
-    return answer_collected(query, &source);
+    return answer_built(query, &source, false);
 }
 
 static struct span binary_of(const struct program_build *build)
@@ -41,7 +33,7 @@ static cl_int answer_per_device(struct query query, cl_program program, cl_progr
         else
             bytes_append(&list, &(size_t){binary_of(&program->builds[i]).size}, sizeof(size_t));
     }
-    return answer_collected(query, &list);
+    return answer_built(query, &list, false);
 }
 
 /* The value is the caller's list of where to put each binary. */
@@ -75,7 +67,7 @@ static cl_int answer_about_kernels(struct query query, cl_program program, cl_pr
     for (uint32_t i = 0; i < info->kernel_count; i++)
         bytes_printf(&names, "%s%s", i ? ";" : "", info->kernels[i].name);
     bytes_append(&names, "", 1);
-    return answer_collected(query, &names);
+    return answer_built(query, &names, false);
 }
 
 static cl_int answer_program(struct query query, cl_program program, cl_program_info name)

@@ -113,12 +113,6 @@ cl_int clEnqueueWriteBufferRect(cl_command_queue command_queue, cl_mem buffer, c
                               event);
 }
 
-/* Where row number `row` of a box begins, counting through the slices. It rises with `row`. */
-static size_t row_start(const struct place *place, struct box box, size_t row)
-{
-    return place->offset + row / box.rows * place->slice_pitch + row % box.rows * place->row_pitch;
-}
-
 /* Exact for any pitches: walks both lists of rows in the order of their addresses. */
 static bool boxes_overlap(struct place a, struct place b, struct box box)
 {
@@ -127,7 +121,7 @@ static bool boxes_overlap(struct place a, struct place b, struct box box)
         return false;
     size_t rows = box.rows * box.slices;
     for (size_t i = 0, j = 0; i < rows && j < rows;) {
-        size_t a_start = row_start(&a, box, i), b_start = row_start(&b, box, j);
+        size_t a_start = place_row_offset(&a, box, i), b_start = place_row_offset(&b, box, j);
         if (a_start + box.row_bytes <= b_start)
             i++;
         else if (b_start + box.row_bytes <= a_start)

@@ -99,15 +99,9 @@ static const char *name_command(cl_command_type type)
     return "other command";
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static struct pending *find_pending(struct source *source, uint64_t id)
 {
-    uint64_t **node = tfind(&id, &source->pending_by_id, compare_ids);
+    uint64_t **node = tfind(&id, &source->pending_by_id, compare_u64);
     return node ? CONTAINER_OF(*node, struct pending, begin.id) : NULL;
 }
 
@@ -147,7 +141,7 @@ static void deliver(const struct reading *reading, struct source *source, struct
         .range_count = begin->range_count,
     };
     reading->recording->take(reading->recording, &activity);
-    tdelete(&begin->id, &source->pending_by_id, compare_ids);
+    tdelete(&begin->id, &source->pending_by_id, compare_u64);
     list_remove(&pending->link);
     bytes_free(&pending->waits);
     free(pending);
@@ -170,7 +164,7 @@ static bool take_begin(struct source *source, uint64_t position, size_t bytes)
     struct trace_begin *begin = &pending->begin;
     trace_ring_get(source->ring, position, begin, sizeof *begin);
     trace_ring_get(source->ring, position + sizeof *begin, pending->rest, rest_bytes);
-    uint64_t **node = is_whole(pending, rest_bytes) ? tsearch(&begin->id, &source->pending_by_id, compare_ids) : NULL;
+    uint64_t **node = is_whole(pending, rest_bytes) ? tsearch(&begin->id, &source->pending_by_id, compare_u64) : NULL;
     if (!node || *node != &begin->id) {
         free(pending);
         return false;

@@ -141,6 +141,12 @@ struct command *command_clone(const struct command *command);
 /* Lets go of what the command works on. Its event lives on; object_release frees both. */
 void command_drop_resources(struct command *command);
 
+/* The offset of row number `row` of a box, counting through the slices. It rises with `row`. */
+static inline size_t place_row_offset(const struct place *place, struct box box, size_t row)
+{
+    return place->offset + row / box.rows * place->slice_pitch + row % box.rows * place->row_pitch;
+}
+
 /* Whether the box lies there without gaps. */
 bool place_is_packed(const struct place *place, struct box box);
 /* All of an image. Sets the pitches of `place`. */

@@ -22,6 +22,13 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+/* For `qsort` and `tsearch`. */
+static inline int compare_u64(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
 static inline uint64_t divide_up(uint64_t value, uint64_t unit)
 {
     return value / unit + (value % unit != 0);

@@ -103,26 +103,20 @@ const struct row *summary_add(struct summary *summary, const struct activity *ac
     return row;
 }
 
-static int compare_durations(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static uint64_t find_median(struct bytes *samples)
 {
     uint64_t *durations = (uint64_t *)samples->data;
     size_t count = samples->size / sizeof *durations;
     if (!count)
         return 0;
-    qsort(durations, count, sizeof *durations, compare_durations);
+    qsort(durations, count, sizeof *durations, compare_u64);
     return (durations[(count - 1) / 2] + durations[count / 2]) / 2;
 }
 
 static int compare_for_display(const void *left, const void *right)
 {
     const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
-    return a->kind != b->kind || a->total == b->total ? compare_keys(a, b) : compare_durations(&b->total, &a->total);
+    return a->kind != b->kind || a->total == b->total ? compare_keys(a, b) : compare_u64(&b->total, &a->total);
 }
 
 void summary_finish(struct summary *summary)

@@ -23,9 +23,8 @@ static bool is_one_row(struct box box)
 
 static struct copy row_of(struct copy copy, size_t index)
 {
-    size_t row = index % copy.box.rows, slice = index / copy.box.rows;
-    copy.to.offset += slice * copy.to.slice_pitch + row * copy.to.row_pitch;
-    copy.from.offset += slice * copy.from.slice_pitch + row * copy.from.row_pitch;
+    copy.to.offset = place_row_offset(&copy.to, copy.box, index);
+    copy.from.offset = place_row_offset(&copy.from, copy.box, index);
     copy.box = box_of_bytes(copy.box.row_bytes);
     return copy;
 }

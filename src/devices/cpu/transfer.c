@@ -48,8 +48,7 @@ static char *address(const struct command *command, const struct place *place, u
     for (size_t i = 0; i < command->access_count; i++)
         if (place->memory == command->accesses[i].memory)
             base = command->accesses[i].address;
-    uint64_t rows = command->transfer.box.rows;
-    return base + place->offset + row / rows * place->slice_pitch + row % rows * place->row_pitch + column;
+    return base + place_row_offset(place, command->transfer.box, row) + column;
 }
 
 /* The block holds the pattern over and over. The first piece ends at a cache line, so that the others are aligned. */

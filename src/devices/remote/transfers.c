@@ -92,7 +92,7 @@ static bool is_packed(const struct place *place, struct box box)
 
 static char *host_row(const struct place *place, struct box box, size_t row)
 {
-    return place->pointer + place->offset + row / box.rows * place->slice_pitch + row % box.rows * place->row_pitch;
+    return place->pointer + place_row_offset(place, box, row);
 }
 
 static void pack(const struct command *command, char *packed)
