@@ -11,7 +11,7 @@ struct destructor {
     struct callback callback;
     struct destructor *next;
     struct object *object;
-    void (*notify)(void *handle, void *user_data);
+    void (*notify)(void);
     void *user_data;
 };
 
@@ -29,11 +29,20 @@ void object_init(struct object *object, enum object_type type, void (*destroy)(v
     handles_add(object);
 }
 
+/* A function must be called with its own type. */
+static void call_destructor(const struct destructor *destructor)
+{
+    if (object_is(destructor->object, OBJECT_CONTEXT))
+        ((void (*)(cl_context, void *))destructor->notify)((cl_context)destructor->object, destructor->user_data);
+    else
+        ((void (*)(cl_mem, void *))destructor->notify)((cl_mem)destructor->object, destructor->user_data);
+}
+
 static void destroy(struct object *object)
 {
     for (struct destructor *destructor = object->destructors, *next; destructor; destructor = next) {
         next = destructor->next;
-        destructor->notify(object, destructor->user_data);
+        call_destructor(destructor);
         free(destructor);
     }
     handles_remove(object);
@@ -88,7 +97,7 @@ cl_int object_add_destructor(void *handle, void (*notify)(void), void *user_data
     *destructor = (struct destructor){.callback.run = destroy_posted,
                                       .next = object->destructors,
                                       .object = object,
-                                      .notify = (void (*)(void *, void *))notify,
+                                      .notify = notify,
                                       .user_data = user_data};
     while (!atomic_compare_exchange_weak(&object->destructors, &destructor->next, destructor))
         ;
