@@ -44,4 +44,5 @@ function(weft_test_programs folder)
 endfunction()
 
 weft_test_programs(unit weft-runtime weft-server)
+target_link_options(unit-coherence PRIVATE LINKER:--wrap=malloc)
 weft_test_programs(api OpenCL)

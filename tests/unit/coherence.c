@@ -12,16 +12,12 @@ static char model[BUFFERS][SIZE];
 /* Only malloc fails, which the devices do not use. */
 static long allocations_until_failure = -1;
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define REAL_MALLOC __interceptor_malloc
-#else
-#define REAL_MALLOC __libc_malloc
-#endif
-void *REAL_MALLOC(size_t size);
+/* The linker sends the runtime's calls here. */
+void *__real_malloc(size_t size);
 
-__attribute__((no_sanitize("address", "thread"))) void *malloc(size_t size)
+void *__wrap_malloc(size_t size)
 {
-    return allocations_until_failure-- == 0 ? NULL : REAL_MALLOC(size);
+    return allocations_until_failure-- == 0 ? NULL : __real_malloc(size);
 }
 
 static int set_up(void **state)
