@@ -19,19 +19,27 @@ static cl_int answer_source(struct query query, cl_program program)
     return answer_built(query, &source, false);
 }
 
-static struct span binary_of(const struct program_build *build)
+static cl_int binary_of(const struct program_build *build, struct span *binary)
 {
-    return build->executable ? executable_binary(build->executable) : (struct span){0};
+    *binary = (struct span){0};
+    return build->executable ? executable_binary(build->executable, binary) : CL_SUCCESS;
 }
 
 static cl_int answer_per_device(struct query query, cl_program program, cl_program_info name)
 {
     struct bytes list = {0};
     for (cl_uint i = 0; i < program->device_count; i++) {
-        if (name == CL_PROGRAM_DEVICES)
+        if (name == CL_PROGRAM_DEVICES) {
             bytes_append(&list, &program->builds[i].device, sizeof(cl_device_id));
-        else
-            bytes_append(&list, &(size_t){binary_of(&program->builds[i]).size}, sizeof(size_t));
+            continue;
+        }
+        struct span binary;
+        cl_int code = binary_of(&program->builds[i], &binary);
+        if (code != CL_SUCCESS) {
+            bytes_free(&list);
+            return code;
+        }
+        bytes_append(&list, &binary.size, sizeof binary.size);
     }
     return answer_built(query, &list, false);
 }
@@ -43,7 +51,9 @@ static cl_int answer_binaries(struct query query, cl_program program)
     size_t size = program->device_count * sizeof *places;
     REQUIRE(!places || query.capacity >= size, CL_INVALID_VALUE, "the list needs %zu bytes", size);
     for (cl_uint i = 0; places && i < program->device_count; i++) {
-        struct span binary = places[i] ? binary_of(&program->builds[i]) : (struct span){0};
+        struct span binary = {0};
+        if (places[i])
+            TRY(binary_of(&program->builds[i], &binary));
         if (binary.size)
             memcpy(places[i], binary.data, binary.size);
     }

@@ -157,21 +157,31 @@ static void freeze(struct executable *executable)
     bytes_free(&executable->codes);
 }
 
-static void fetch_binary(struct executable *executable)
+/* A driver that refuses the question has no binary. One that could not answer is asked again the next time. */
+static cl_int fetch_binary(struct executable *executable)
 {
     struct bytes *binary = &executable->extended;
-    bool has_come = executable->foreign->binary(executable->foreign_program, binary) == CL_SUCCESS && !binary->failed;
-    executable->frozen = has_come && binary->size ? bytes_span(binary) : string_span("");
+    cl_int code = executable->foreign->binary(executable->foreign_program, binary);
+    if (binary->failed || code == CL_OUT_OF_HOST_MEMORY || code == CL_OUT_OF_RESOURCES ||
+        code == CL_DEVICE_NOT_AVAILABLE) {
+        bytes_free(binary);
+        return FAIL(CL_OUT_OF_RESOURCES, "cannot get the binary from the device");
+    }
+    executable->frozen = code == CL_SUCCESS && binary->size ? bytes_span(binary) : string_span("");
+    return CL_SUCCESS;
 }
 
-struct span executable_binary(struct executable *executable)
+cl_int executable_binary(struct executable *executable, struct span *binary)
 {
+    cl_int code = CL_SUCCESS;
     pthread_mutex_lock(&executable->lock);
-    if (!executable->frozen.data)
-        (executable->foreign ? fetch_binary : freeze)(executable);
-    struct span binary = executable->frozen;
+    if (!executable->frozen.data && executable->foreign)
+        code = fetch_binary(executable);
+    else if (!executable->frozen.data)
+        freeze(executable);
+    *binary = executable->frozen;
     pthread_mutex_unlock(&executable->lock);
-    return binary;
+    return code;
 }
 
 static bool find_code(struct span records, const char *kernel, struct span variant, struct machine_code *found)

@@ -29,9 +29,9 @@ void *executable_foreign(const struct executable *executable);
 struct span executable_ir(const struct executable *executable);
 const struct program_info *executable_info(const struct executable *executable);
 
-/* The program binary, with the code that launches needed before the first call. Empty if a foreign device gives none.
- */
-struct span executable_binary(struct executable *executable);
+/* The program binary, with the code that launches needed before the first call that succeeded. Empty if a foreign
+ * device has none. */
+cl_int executable_binary(struct executable *executable, struct span *binary);
 
 enum code_urgency {
     CODE_NEEDED,     /* a caller waits for it */

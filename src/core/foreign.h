@@ -17,7 +17,7 @@ struct foreign_functions {
                     void **program, struct bytes *report);
     /* No command uses the program any more. May be called on the device's own threads, so it must not wait for them. */
     void (*release)(void *program);
-    /* Called at most once for a program, when the application asks. */
+    /* Called when the application first asks, and again only after a lack of resources. */
     cl_int (*binary)(void *program, struct bytes *binary);
     cl_int (*ask_sub_groups)(void *loaded_kernel, const struct sub_group_question *question, uint64_t answer[3]);
     /* From driver_list_image_formats. The bytes last as long as the device. */

@@ -26,6 +26,12 @@ void log_message(enum log_level level, const char *format, ...)
     va_start(arguments, format);
     bytes_vprintf(&text, format, arguments);
     va_end(arguments);
-    (void)fprintf(stderr, "weft: %s\n", text.failed ? format : text.data);
+    /* A message may well be about the lack of memory. */
+    char beginning[256] = "";
+    va_start(arguments, format);
+    if (text.failed)
+        (void)vsnprintf(beginning, sizeof beginning, format, arguments);
+    va_end(arguments);
+    (void)fprintf(stderr, "weft: %s\n", text.failed ? beginning : text.data);
     bytes_free(&text);
 }

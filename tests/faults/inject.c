@@ -49,11 +49,12 @@ size_t inject_mapped_bytes(void)
     return mapped_bytes;
 }
 
-static bool is_planned(struct call call, size_t number)
+static bool is_planned(struct call call)
 {
-    if (plan.kind == FAIL_AT_SITE)
-        return call.site == plan.call.site && call.step == plan.call.step && !record->has_failed;
-    return (plan.kind == FAIL_ONCE && number == plan.number) || (plan.kind == FAIL_ONWARDS && number >= plan.number);
+    static atomic_size_t alike;
+    if (record->has_failed)
+        return plan.kind == FAIL_ONWARDS;
+    return plan.kind != FAIL_NOTHING && calls_are_alike(call, plan.call) && alike++ == plan.skipped;
 }
 
 static bool must_fail(const char *function, const void *site, int error)
@@ -64,7 +65,7 @@ static bool must_fail(const char *function, const void *site, int error)
     size_t number = record->count++;
     if (number < MAX_RECORDED_CALLS)
         record->calls[number] = call;
-    if (!is_planned(call, number))
+    if (!is_planned(call))
         return false;
     if (!atomic_exchange(&record->has_failed, true))
         record->failed = call;

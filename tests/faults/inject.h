@@ -10,16 +10,21 @@ struct call {
     const void *site; /* where it returns to */
 };
 
+/* A call is named by its place and not by its number among all, which other threads would shift. */
 struct fault_plan {
     enum {
         FAIL_NOTHING,
-        FAIL_AT_SITE, /* the first call that is like `call` */
-        FAIL_ONCE,    /* call number `number` */
-        FAIL_ONWARDS, /* that call and all later ones, until the application has seen an error */
+        FAIL_ONCE,
+        FAIL_ONWARDS, /* all later calls too, until the application has seen an error */
     } kind;
-    size_t number;
     struct call call;
+    size_t skipped; /* calls like it that succeed first */
 };
+
+static inline bool calls_are_alike(struct call a, struct call b)
+{
+    return a.site == b.site && a.step == b.step;
+}
 
 enum { MAX_RECORDED_CALLS = 1 << 14 };
 

@@ -164,12 +164,13 @@ static void run_scenario(const struct scenario *scenario, bool is_brief)
     memcpy(calls, record->calls, count * sizeof *calls);
     unsigned before = passed + failed;
     for (size_t i = 0; i < count; i++) {
-        if (!is_brief) {
-            run_trial(scenario, (struct fault_plan){.kind = FAIL_ONCE, .number = i});
-            run_trial(scenario, (struct fault_plan){.kind = FAIL_ONWARDS, .number = i});
-        } else if (is_new(calls[i])) {
-            run_trial(scenario, (struct fault_plan){.kind = FAIL_AT_SITE, .call = calls[i]});
-        }
+        size_t skipped = 0;
+        for (size_t earlier = 0; earlier < i; earlier++)
+            skipped += calls_are_alike(calls[earlier], calls[i]);
+        if (!is_brief || is_new(calls[i]))
+            run_trial(scenario, (struct fault_plan){FAIL_ONCE, calls[i], skipped});
+        if (!is_brief)
+            run_trial(scenario, (struct fault_plan){FAIL_ONWARDS, calls[i], skipped});
     }
     printf("%-16s %5zu calls, %5u faults\n", scenario->name, count, passed + failed - before);
 }

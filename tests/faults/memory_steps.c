@@ -116,14 +116,14 @@ cl_int map_buffers(struct application *application)
     CALL(clEnqueueUnmapMemObject(queue, application->second, written, NO_WAITS, NULL));
     CALL(clEnqueueCopyBuffer(queue, application->second, application->first, 0, 0, BYTES, NO_WAITS, NULL));
     TRY(clFinish(queue));
+    cl_event marker = NULL;
+    ENQUEUE(marker, clEnqueueMarkerWithWaitList, queue, NO_WAITS);
+    TRY(clWaitForEvents(1, &marker));
 
     cl_uint *read = clEnqueueMapBuffer(queue, application->first, CL_TRUE, CL_MAP_READ, 64, 256, NO_WAITS, NULL, &code);
     TRY(code);
     expect_values(application, read, 16, 64, 1, 0);
     /* More events than a command has room for. */
-    cl_event marker = NULL;
-    ENQUEUE(marker, clEnqueueMarkerWithWaitList, queue, NO_WAITS);
-    TRY(clWaitForEvents(1, &marker));
     CALL(clEnqueueUnmapMemObject(queue, application->first, read, 3, (cl_event[]){marker, marker, marker}, NULL));
     cl_uint open_maps = 0;
     CALL(clGetMemObjectInfo(application->first, CL_MEM_MAP_COUNT, sizeof open_maps, &open_maps, NULL));
