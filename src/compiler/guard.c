@@ -25,7 +25,7 @@ enum {
      * many times what all before it took. */
     SOURCES_PER_TOKEN = 8,
     TOKENS_PER_TIME_LIMIT = 120,
-    TOKEN_TIME_FACTOR = 10,
+    TOKEN_TIME_FACTOR = 4,
 };
 
 static atomic_flag sending = ATOMIC_FLAG_INIT;
