@@ -8,6 +8,11 @@ weft_sources(fault_sources .)
 add_executable(faults ${fault_sources})
 target_link_libraries(faults PRIVATE weft-runtime)
 target_link_options(faults PRIVATE ${wrapped})
+# Clang would link ASan into the program, where ASan's own calls would be made to fail too.
+if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-runtime-dir OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE)
+    target_link_options(faults PRIVATE -shared-libsan LINKER:-rpath,${folder})
+endif()
 target_compile_definitions(faults PRIVATE MOCK_CUDA_PATH="$<TARGET_FILE:cuda-mock>" OFFLINE_PATH="$<TARGET_FILE:offline>")
 add_dependencies(faults cuda-mock offline weft-cuda-probe)
 # One folder below the top, like the library, so that it finds bin/. Only ASan sees what leaks from the heap.
