@@ -1,6 +1,7 @@
 /* Reading, writing, copying, filling and mapping images, as the core's commands on boxes of bytes. */
 #include "api/image.h"
 
+#include "api/commands.h"
 #include "formats/image.h"
 
 #include <string.h>
@@ -120,8 +121,7 @@ cl_int make_copy_image(cl_command_queue queue, cl_mem source, cl_mem target, con
             CL_IMAGE_FORMAT_MISMATCH, "the images have different formats");
     REQUIRE(source != target || !regions_overlap(source_origin, target_origin, region), CL_MEM_COPY_OVERLAP,
             "the regions overlap");
-    *command = copy_window(CL_COMMAND_COPY_IMAGE, true, to, from.place);
-    return CL_SUCCESS;
+    return give_command(copy_window(CL_COMMAND_COPY_IMAGE, true, to, from.place), command);
 }
 
 static cl_int make_buffer_copy(cl_command_type type, cl_command_queue queue, cl_mem image, const size_t *origin,
@@ -136,8 +136,7 @@ static cl_int make_buffer_copy(cl_command_type type, cl_command_queue queue, cl_
     TRY(check_buffer_range(queue->context, buffer, offset, box_extent(window.box, &packed)));
     REQUIRE(image->type != CL_MEM_OBJECT_IMAGE1D_BUFFER || image->parent != buffer, CL_INVALID_MEM_OBJECT,
             "the image was made from this buffer");
-    *command = copy_window(type, type == CL_COMMAND_COPY_BUFFER_TO_IMAGE, window, packed);
-    return CL_SUCCESS;
+    return give_command(copy_window(type, type == CL_COMMAND_COPY_BUFFER_TO_IMAGE, window, packed), command);
 }
 
 cl_int make_copy_image_to_buffer(cl_command_queue queue, cl_mem image, cl_mem buffer, const size_t *origin,
@@ -161,11 +160,11 @@ cl_int make_fill_image(cl_command_queue queue, cl_mem image, const void *color, 
     struct texel_layout layout = image->image.argument.layout;
     uint8_t texel[IMAGE_MAX_TEXEL_BYTES];
     texel_encode(layout, color, texel);
-    *command = command_fill(CL_COMMAND_FILL_IMAGE, window.place, window.box, texel, texel_size(layout));
+    TRY(give_command(command_fill(CL_COMMAND_FILL_IMAGE, window.place, window.box, texel, texel_size(layout)),
+                     command));
     /* The colour of a depth image is one float. */
-    if (*command)
-        memcpy((*command)->transfer.color, color,
-               image->image.argument.channel_order == CL_DEPTH ? sizeof(cl_float) : sizeof(cl_float4));
+    memcpy((*command)->transfer.color, color,
+           image->image.argument.channel_order == CL_DEPTH ? sizeof(cl_float) : sizeof(cl_float4));
     return CL_SUCCESS;
 }
 

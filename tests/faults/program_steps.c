@@ -111,6 +111,20 @@ cl_int launch(struct application *application)
     return CL_SUCCESS;
 }
 
+/* They leave the first buffer as it is. */
+static cl_int record_image_commands(struct application *application, cl_command_buffer_khr commands)
+{
+    const size_t left[3] = {0}, right[3] = {1}, texel[3] = {1, 1, 1};
+    cl_mem image = NULL;
+    CREATE(image,
+           clCreateImage2D(application->context, 0, &(cl_image_format){CL_R, CL_UNSIGNED_INT32}, 2, 1, 0, NULL, &code));
+    CALL(record_fill_image(commands, NULL, NULL, image, (cl_uint[4]){7}, left, texel, NO_WAITS, NULL, NULL));
+    CALL(record_copy_image(commands, NULL, NULL, image, image, left, right, texel, NO_WAITS, NULL, NULL));
+    CALL(record_copy_image_to_buffer(commands, NULL, NULL, image, application->second, right, texel, 0, NO_WAITS, NULL,
+                                     NULL));
+    return CL_SUCCESS;
+}
+
 cl_int replay_commands(struct application *application)
 {
     cl_command_queue queue = application->queues[0];
@@ -123,6 +137,7 @@ cl_int replay_commands(struct application *application)
     CALL(record_launch(commands, NULL, NULL, clone, 1, NULL, &items, NULL, NO_WAITS, NULL, NULL));
     CALL(record_copy_buffer(commands, NULL, NULL, application->second, application->first, 0, 0, BYTES, NO_WAITS, NULL,
                             NULL));
+    TRY(record_image_commands(application, commands));
     CALL(clFinalizeCommandBufferKHR(commands));
     TRY(write_input(application, queue, application->first));
     for (int i = 0; i < 2; i++)
