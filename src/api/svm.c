@@ -22,11 +22,16 @@ static cl_int check_svm_support(cl_context context, cl_svm_mem_flags flags)
     return CL_SUCCESS;
 }
 
+static cl_int check_svm_queue(cl_command_queue queue)
+{
+    REQUIRE(queue->device->description.svm, CL_INVALID_OPERATION, "the device has no SVM");
+    return CL_SUCCESS;
+}
+
 static cl_int check_svm_enqueue(cl_command_queue queue, struct waits waits)
 {
     TRY(check_enqueue(queue, waits));
-    REQUIRE(queue->device->description.svm, CL_INVALID_OPERATION, "the device has no SVM");
-    return CL_SUCCESS;
+    return check_svm_queue(queue);
 }
 
 static struct place pointer_place(cl_context context, const void *pointer)
@@ -139,6 +144,7 @@ static cl_int check_pointer_range(cl_context context, const void *pointer, size_
 cl_int make_copy_pointers(cl_command_queue queue, cl_command_type type, void *to, const void *from, size_t size,
                           struct command **command)
 {
+    TRY(check_svm_queue(queue));
     TRY(check_pointer_range(queue->context, to, size));
     TRY(check_pointer_range(queue->context, from, size));
     REQUIRE(max_u64((uintptr_t)to, (uintptr_t)from) - min_u64((uintptr_t)to, (uintptr_t)from) >= size,
@@ -152,7 +158,7 @@ cl_int enqueue_copy_pointers(cl_command_queue queue, cl_command_type type, bool 
                              size_t size, struct waits waits, cl_event *event)
 {
     struct command *command = NULL;
-    TRY(check_svm_enqueue(queue, waits));
+    TRY(check_enqueue(queue, waits));
     TRY(make_copy_pointers(queue, type, to, from, size, &command));
     return queue_submit_blocking(queue, command, blocking, waits, event);
 }
@@ -168,6 +174,7 @@ cl_int clEnqueueSVMMemcpy(cl_command_queue command_queue, cl_bool blocking_copy,
 cl_int make_fill_pointer(cl_command_queue queue, cl_command_type type, void *to, const void *pattern,
                          size_t pattern_bytes, size_t size, struct command **command)
 {
+    TRY(check_svm_queue(queue));
     TRY(check_pointer_range(queue->context, to, size));
     TRY(check_pattern(pattern, pattern_bytes, (uintptr_t)to, size));
     return give_command(
@@ -178,7 +185,7 @@ cl_int enqueue_fill_pointer(cl_command_queue queue, cl_command_type type, void *
                             size_t pattern_bytes, size_t size, struct waits waits, cl_event *event)
 {
     struct command *command = NULL;
-    TRY(check_svm_enqueue(queue, waits));
+    TRY(check_enqueue(queue, waits));
     TRY(make_fill_pointer(queue, type, to, pattern, pattern_bytes, size, &command));
     return queue_submit(queue, command, waits, event);
 }

@@ -15,7 +15,7 @@ import pyopencl as cl
 import pytest
 from numpy.testing import assert_array_equal
 from servers import Relay, Server, make_key, wait_until, weft
-from support import AFFINE, FLAGS, check_affine, from_device, launch, stdout_to, to_device, unset
+from support import AFFINE, FLAGS, call_extension, check_affine, from_device, launch, stdout_to, to_device, unset
 
 pytestmark = pytest.mark.isolated
 
@@ -94,6 +94,18 @@ def test_description_is_the_served_devices_less_pointers():
         assert f" at {server.address}: " in weft("devices").stdout
         assert not remote.svm_capabilities
         assert "cl_intel_unified_shared_memory" not in remote.extensions
+
+
+def test_a_command_buffer_takes_no_command_on_pointers():
+    with serving() as [server]:
+        [queue] = open_queues(server)
+        handle = ctypes.byref(ctypes.c_void_p(queue.int_ptr))
+        commands = call_extension("clCreateCommandBufferKHR", 1, handle, 0, 0, result=ctypes.c_void_p)
+        to, source = (ctypes.create_string_buffer(64) for _ in range(2))
+        for name, arguments in ("Memcpy", (to, source, 64)), ("MemFill", (to, source, 4, 64)):
+            code = call_extension(f"clCommandSVM{name}KHR", commands, 0, 0, *arguments, 0, 0, 0, 0)
+            assert code == cl.status_code.INVALID_OPERATION
+        assert call_extension("clReleaseCommandBufferKHR", commands) == 0
 
 
 def test_servers_are_called_at_once_and_listed_in_order():
