@@ -17,12 +17,22 @@ static cl_int read_flags(const cl_mem_properties_intel *properties, struct share
     return CL_SUCCESS;
 }
 
+/* Without a `device`, any of the context's will do. */
+static cl_int check_support(cl_context context, cl_device_id device)
+{
+    for (cl_uint i = 0; i < context->device_count; i++)
+        if (device_has(device ? device : context->devices[i], "cl_intel_unified_shared_memory"))
+            return CL_SUCCESS;
+    return FAIL(CL_INVALID_OPERATION, "%s has no unified shared memory", device ? "the device" : "the context");
+}
+
 static cl_int check_and_allocate(cl_context context, struct shared_allocation wanted,
                                  const cl_mem_properties_intel *properties, cl_uint alignment, void **pointer)
 {
     TRY(check_handle(context, OBJECT_CONTEXT));
     if (wanted.device || wanted.type == CL_MEM_TYPE_DEVICE_INTEL)
         REQUIRE(context_has_device(context, wanted.device), CL_INVALID_DEVICE, "the device is not of the context");
+    TRY(check_support(context, wanted.device));
     TRY(read_flags(properties, &wanted));
     TRY(check_shared_size(context, wanted.size, alignment));
     return shared_allocate(context, wanted, alignment, pointer);

@@ -14,7 +14,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from numpy.testing import assert_array_equal
-from support import COMPLETE, FLAGS, ON_GPU, exit_code, fork, from_device, to_device
+from support import COMPLETE, FLAGS, ON_GPU, call_extension, exit_code, fork, from_device, to_device
 
 pytestmark = pytest.mark.isolated
 
@@ -322,13 +322,7 @@ def test_svm_is_shared_by_two_cards_and_the_cpu():
 
 def record_steps(queue, kernel, first, second):
     """A command buffer that does `first = advance(first)` by way of `second`. Returns what enqueues and awaits it."""
-    loader, pointer = ctypes.CDLL("libOpenCL.so.1"), ctypes.c_void_p
-    loader.clGetExtensionFunctionAddressForPlatform.restype = pointer
-
-    def call(name, *arguments, result=ctypes.c_int):
-        address = loader.clGetExtensionFunctionAddressForPlatform(pointer(queue.device.platform.int_ptr), name.encode())
-        return ctypes.CFUNCTYPE(result, *[pointer] * len(arguments))(address)(*arguments)
-
+    call, pointer = call_extension, ctypes.c_void_p
     commands = call("clCreateCommandBufferKHR", 1, ctypes.byref(pointer(queue.int_ptr)), 0, 0, result=pointer)
     kernel.set_args(second, first, U32(1))
     size, unordered = ctypes.byref(ctypes.c_size_t(first.size // 4)), (0, 0, 0, 0)
@@ -342,6 +336,23 @@ def record_steps(queue, kernel, first, second):
         queue.finish()
 
     return run
+
+
+def test_unified_memory_is_refused_where_no_device_has_it():
+    """It would be memory of the host's, on which a card's kernel faults."""
+    card, cpu = open_queues("cuda:0,cpu")
+    alone, code = cl.Context([card.device]), ctypes.c_int()
+
+    def allocate(kind, context, *device):
+        arguments = context.int_ptr, *device, 0, 64, 0, ctypes.byref(code)
+        call_extension(f"cl{kind}MemAllocINTEL", *arguments, result=ctypes.c_void_p)
+        return code.value
+
+    assert allocate("Host", alone) == allocate("Shared", alone, 0) == cl.status_code.INVALID_OPERATION
+    for kind in ("Device", "Shared"):
+        assert allocate(kind, card.context, card.device.int_ptr) == cl.status_code.INVALID_OPERATION
+        assert allocate(kind, cpu.context, cpu.device.int_ptr) == 0
+    assert allocate("Host", cpu.context) == 0
 
 
 def test_a_command_buffer_fetches_its_inputs_at_every_run():
