@@ -15,8 +15,7 @@ static cl_int answer_source(struct query query, cl_program program)
         bytes_append(&source, program->text.data + start, length);
         start += length + 1;
     }
-    bytes_append(&source, "", 1);
-    return answer_built(query, &source, false);
+    return answer_built(query, &source, true);
 }
 
 static cl_int binary_of(const struct program_build *build, struct span *binary)
@@ -76,8 +75,7 @@ static cl_int answer_about_kernels(struct query query, cl_program program, cl_pr
     struct bytes names = {0};
     for (uint32_t i = 0; i < info->kernel_count; i++)
         bytes_printf(&names, "%s%s", i ? ";" : "", info->kernels[i].name);
-    bytes_append(&names, "", 1);
-    return answer_built(query, &names, false);
+    return answer_built(query, &names, true);
 }
 
 static cl_int answer_program(struct query query, cl_program program, cl_program_info name)
