@@ -51,12 +51,12 @@ HUGE_DATA = {
     "far designator": "constant int table[] = {[2000000000] = 1};",
     "range designator": "constant int table[] = {[0 ... 100000000] = 1};",
 }
-HUGE_CODE = {
+HUGE_UNROLLING = {
     "unroll count": kernel(loop("unroll 1000000000", "*out") + "out[i] += i"),
     "nested unroll counts": kernel(loop("unroll 1000", 1000) * 3 + "out[i] += x++"),
     "nested full unrolling": kernel(loop("clang loop unroll(full)", 1000) * 3 + "out[i] += x++"),
-    "inlining for a barrier": kernel("x = f60(x)", calls("barrier(CLK_LOCAL_MEM_FENCE)")),
 }
+HUGE_CODE = {"inlining for a barrier": kernel("x = f60(x)", calls("barrier(CLK_LOCAL_MEM_FENCE)"))}
 TOO_LARGE = MACROS_WITHOUT_END | HUGE_DATA | HUGE_CODE
 TOO_DEEP = {
     "parentheses": kernel("x = " + nested("(", "x", ")")),

@@ -5,10 +5,12 @@ They run under a small limit on size, which they pass sooner. tests/limits has t
 
 import os
 
+import pyopencl as cl
 import pytest
 from excesses import (
     HUGE_CODE,
     HUGE_DATA,
+    HUGE_UNROLLING,
     MACROS_WITHOUT_END,
     TOO_DEEP,
     TOO_LARGE,
@@ -20,7 +22,8 @@ from excesses import (
     write_headers,
 )
 from program_support import VALUE, build_bytes, failure, value_of
-from ptx.compiler import CompileError, Compiler
+from ptx.compiler import CompileError, Compiler, Variant
+from support import first_device
 
 pytestmark = pytest.mark.isolated
 
@@ -37,7 +40,11 @@ def check_refused(sources, setting):
 
 
 def test_macros_without_end():
-    check_refused(MACROS_WITHOUT_END, "WEFT_SOURCE_MIB")
+    check_refused(dict([*MACROS_WITHOUT_END.items()][::2]), "WEFT_SOURCE_MIB")
+
+
+def test_more_macros_without_end():
+    check_refused(dict([*MACROS_WITHOUT_END.items()][1::2]), "WEFT_SOURCE_MIB")
 
 
 def test_huge_data():
@@ -46,6 +53,27 @@ def test_huge_data():
 
 def test_huge_code():
     check_refused(HUGE_CODE, "WEFT_SOURCE_MIB")
+
+
+def test_huge_unrolling_is_left_undone():
+    for name, source in HUGE_UNROLLING.items():
+        log = build_bytes(source.encode()).get_build_info(first_device(), cl.program_build_info.LOG)
+        assert "ignored in function 'k'" in log and "WEFT_SOURCE_MIB" in log, name
+        with Compiler() as compiler:
+            compiler.generate(compiler.build(source)["k"], Variant())
+
+
+def test_unrolling_whose_trips_only_the_caller_knows():
+    count = "int count(int n) { int x = 0;" + loop("unroll 64", "n") * 3 + "x++; return x; }"
+    assert value_of(kernel("x = count(x)", count)) == 27
+
+
+def test_first_value_may_be_as_large_as_a_variable():
+    def source(size):
+        return kernel("x = pool.next", f"global struct {{ int next; char rest[{size} - 4]; }} pool = {{7}};")
+
+    assert value_of(source(4 << 20), "-cl-std=CL3.0") == 7
+    assert "first value of 'pool'" in failure(source("CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE + 4"), "-cl-std=CL3.0")
 
 
 def test_source_that_nests_too_deeply():
@@ -59,7 +87,7 @@ def test_overflow_after_parsing_names_the_stack():
 
 
 def test_same_limits_for_ptx():
-    for name in ["parentheses", "huge constant", "unroll count", "inlining for a barrier"]:
+    for name in ["parentheses", "huge constant", "inlining for a barrier"]:
         with Compiler() as compiler, pytest.raises(CompileError, match=r"WEFT_(SOURCE|COMPILE_STACK)_MIB"):
             compiler.build((TOO_LARGE | TOO_DEEP)[name])
 

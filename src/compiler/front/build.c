@@ -34,12 +34,13 @@ static LLVMModuleRef read_inputs(LLVMContextRef context, const struct build_requ
     return module && make_portable(module, options, &outcome->log) ? module : NULL;
 }
 
-static bool finish_executable(LLVMModuleRef module, const struct options *options, struct program_info *info,
-                              struct bytes *log)
+static bool finish_executable(LLVMModuleRef module, const struct language_target *target, const struct options *options,
+                              struct program_info *info, struct bytes *log)
 {
     internalize(module);
-    return gather_variables(module, &info->variable_bytes, log) && describe_kernels(module, options, info, log) &&
-           check_growth(module, log);
+    return check_first_values(module, target->max_variable_bytes, log) &&
+           gather_variables(module, &info->variable_bytes, log) && describe_kernels(module, options, info, log) &&
+           limit_growth(module, log);
 }
 
 static void write_binary(LLVMModuleRef module, enum binary_type type, const struct program_info *info,
@@ -66,7 +67,8 @@ bool build_program(LLVMContextRef context, const struct build_request *request, 
                                 : options.create_library ? BINARY_LIBRARY
                                                          : BINARY_EXECUTABLE;
         LLVMModuleRef module = read_inputs(context, request, &options, outcome);
-        built = module && (type != BINARY_EXECUTABLE || finish_executable(module, &options, &info, &outcome->log));
+        built = module && (type != BINARY_EXECUTABLE ||
+                           finish_executable(module, &request->target, &options, &info, &outcome->log));
         if (built)
             write_binary(module, type, &info, &outcome->result);
     } else {

@@ -1,7 +1,8 @@
-/* Finds small programs whose machine code would be enormous, so that they fail at the build and at once: through huge
- * constants, through pragmas that ask for unrolling, or through calls that reach a barrier and must all be inlined. */
+/* Finds small programs whose machine code would be enormous. Huge constants, and calls that reach a barrier and must
+ * all be inlined, fail at the build and at once. Pragmas that ask for too much unrolling are hints, and are dropped. */
 #include "compiler/front/passes.h"
 #include "compiler/lower/flow.h"
+#include "util/arithmetic.h"
 
 #include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -23,6 +24,7 @@ struct growth {
     double most_copies; /* instructions */
     unsigned loop_kind; /* of metadata */
     LLVMValueRef culprit;
+    struct bytes *log;
 };
 
 /* The copies of its body that the pragma of the loop with this latch asks for; INFINITY for one per trip. */
@@ -82,6 +84,28 @@ static double measure_unrolled(struct growth *growth, LLVMValueRef function)
     return size.grown;
 }
 
+static void report(const char *start, LLVMValueRef global, const char *problem, struct bytes *log)
+{
+    struct span name = source_name_of(global);
+    bytes_printf(log, "%s '%.*s'", start, (int)name.size, name.data);
+    source_size_explain(log, problem);
+    bytes_printf(log, "\n");
+}
+
+/* The estimate is high where trips are known only after inlining or folding, so it must not fail the build. */
+static void follow_or_drop_pragmas(struct growth *growth, LLVMValueRef function, struct size *size)
+{
+    double unrolled = measure_unrolled(growth, function);
+    if (unrolled - size->written <= growth->most_copies) {
+        size->grown = unrolled;
+        return;
+    }
+    FOR_BLOCKS (block, function)
+        if (copies_wished(growth, block) > 1)
+            LLVMSetMetadata(LLVMGetBasicBlockTerminator(block), growth->loop_kind, NULL);
+    report("note: counts of unrolling are ignored in function", function, ", which with them might pass", growth->log);
+}
+
 static bool is_synchronizing_builtin(LLVMValueRef function)
 {
     static const char *const parts[] = {"barrier", "work_group_", "wait_group_events", "xchg", "exchange"};
@@ -106,36 +130,42 @@ static const struct size *measure(struct growth *growth, LLVMValueRef function)
         most_unrolled *= copies_wished(growth, block);
     }
     if (most_unrolled > 1 && size->grown * most_unrolled > growth->most_copies && !growth->culprit)
-        size->grown = measure_unrolled(growth, function);
+        follow_or_drop_pragmas(growth, function, size);
     if (size->grown - size->written > growth->most_copies && !growth->culprit)
         growth->culprit = function;
     return size;
 }
 
-static bool refuse(LLVMValueRef global, const char *kind, const char *problem, struct bytes *log)
+/* A variable that starts as zeros is not stored in the program. */
+static bool has_stored_value(LLVMValueRef global)
 {
-    struct span name = source_name_of(global);
-    bytes_printf(log, "error: %s '%.*s'", kind, (int)name.size, name.data);
-    source_size_explain(log, problem);
-    bytes_printf(log, "\n");
-    return false;
+    LLVMValueRef value = LLVMGetInitializer(global);
+    return value &&
+           (LLVMIsGlobalConstant(global) ? LLVMGetFirstUse(global) != NULL : !LLVMIsNull(value) && !LLVMIsUndef(value));
 }
 
-bool check_growth(LLVMModuleRef module, struct bytes *log)
+bool check_first_values(LLVMModuleRef module, uint64_t max_variable_bytes, struct bytes *log)
 {
-    uint64_t limit = source_size_limit();
+    uint64_t limit = max_u64(source_size_limit(), max_variable_bytes);
     FOR_GLOBALS (global, module)
-        if (LLVMIsGlobalConstant(global) && !LLVMIsDeclaration(global) && LLVMGetFirstUse(global) &&
-            LLVMABISizeOfType(LLVMGetModuleDataLayout(module), LLVMGlobalGetValueType(global)) > limit)
-            return refuse(global, "the first value of", " passes", log);
+        if (has_stored_value(global) &&
+            LLVMABISizeOfType(LLVMGetModuleDataLayout(module), LLVMGlobalGetValueType(global)) > limit) {
+            report("error: the first value of", global, " passes CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE and", log);
+            return false;
+        }
+    return true;
+}
 
+bool limit_growth(LLVMModuleRef module, struct bytes *log)
+{
     static const char loop[] = "llvm.loop";
-    struct growth growth = {.most_copies = (double)limit / BYTES_PER_INSTRUCTION,
-                            .loop_kind = LLVMGetMDKindIDInContext(LLVMGetModuleContext(module), loop, sizeof loop - 1)};
+    struct growth growth = {.most_copies = (double)source_size_limit() / BYTES_PER_INSTRUCTION,
+                            .loop_kind = LLVMGetMDKindIDInContext(LLVMGetModuleContext(module), loop, sizeof loop - 1),
+                            .log = log};
     FOR_MODULE_FUNCTIONS (function, module)
         if (is_kernel_definition(function))
             measure(&growth, function);
-    return !growth.culprit ||
-           refuse(growth.culprit, "function",
-                  ", unrolled as its pragmas ask and with the calls that synchronise inlined, passes", log);
+    if (growth.culprit)
+        report("error: function", growth.culprit, ", with the calls that synchronise inlined, passes", log);
+    return !growth.culprit;
 }

@@ -35,8 +35,10 @@ bool gather_variables(LLVMModuleRef module, uint64_t *size, struct bytes *log);
 /* Also checks that every kernel can run. The result is in scratch memory and in the module's context. */
 bool describe_kernels(LLVMModuleRef module, const struct options *options, struct program_info *info,
                       struct bytes *log);
-/* Checks that the constants, and the copies that unrolling and inlining must make, are within the limit on size. */
-bool check_growth(LLVMModuleRef module, struct bytes *log);
+/* Checks that each constant and first value is within the limit on size, or no larger than a variable may be. */
+bool check_first_values(LLVMModuleRef module, uint64_t max_variable_bytes, struct bytes *log);
+/* Drops pragmas whose unrolling might pass the limit on size. Fails if the copies that inlining must make do. */
+bool limit_growth(LLVMModuleRef module, struct bytes *log);
 
 /* False only if no store, atomic or built-in can write through the pointer that is this parameter. */
 bool may_write_through(LLVMValueRef parameter);
