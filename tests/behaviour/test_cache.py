@@ -12,7 +12,7 @@ import pytest
 from program_support import VALUE, build_bytes, compilers, from_binary, result, stop_compilers, value_of
 from support import first_device
 
-pytestmark = pytest.mark.isolated
+pytestmark = [pytest.mark.isolated, pytest.mark.usefixtures("no_hot_versions")]
 
 CACHE = Path("cache/weft")
 

@@ -10,7 +10,7 @@ from excesses import doubling
 from program_support import VALUE, compilers, failure, stop_compilers, value_of
 from support import build_and_check, exit_code, fork, new_queue
 
-pytestmark = pytest.mark.isolated
+pytestmark = [pytest.mark.isolated, pytest.mark.usefixtures("no_hot_versions")]
 
 
 def test_crash_is_an_error_with_a_log():

@@ -18,7 +18,7 @@ from servers import Server, is_running, make_key, wait_until
 from support import build_and_check, default_queue, exit_code, fork, new_queue
 from test_spirv import assemble, program_of
 
-pytestmark = pytest.mark.isolated
+pytestmark = [pytest.mark.isolated, pytest.mark.usefixtures("no_hot_versions")]
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 FORKING = multiprocessing.get_context("fork")
@@ -156,6 +156,8 @@ def test_compiler_that_is_killed_in_mid_build():
 
 
 def test_hot_versions_do_not_pile_up_behind_a_stuck_compiler():
+    os.environ["WEFT_HOT"] = "auto"
+
     def warm_up(value):
         slow = "kernel void k(global int *out) { for (volatile int i = 0; i < 10000000; i++) *out = VALUE; }"
         program = build_bytes(slow.encode(), options=f"-DVALUE={value}")
