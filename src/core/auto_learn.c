@@ -233,33 +233,19 @@ void learner_exclude(cl_context context, unsigned stage, unsigned member)
     pthread_mutex_unlock(&context->graph_lock);
 }
 
-static struct flow_range range_of(struct learner *learner, const struct access *access)
+static struct flow_range range_of(const void *source, size_t index, enum flow_use use)
 {
+    const struct command *command = source;
+    const struct access *access = &command->accesses[index];
+    if (use != FLOW_ANY_USE && !(access->mode & (use == FLOW_READ ? ACCESS_READ : ACCESS_WRITE)))
+        return (struct flow_range){0};
     size_t start = access->offset;
     cl_mem root = memory_root(access->memory, &start);
     bool is_new = !root->flow_number;
     if (is_new)
-        root->flow_number = ++learner->buffer_count;
+        root->flow_number = ++command->event.context->learner->buffer_count;
     return (struct flow_range){root->flow_number, start, start + access->size,
                                is_new && root->flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR)};
-}
-
-static void note_accesses(struct learner *learner, const struct command *command, unsigned stage)
-{
-    const struct access *first = command->accesses, *past = first + command->access_count;
-    if (command->kind == COMMAND_FILL && first < past) {
-        dataflow_copy(&learner->dataflow, range_of(learner, first), NULL);
-    } else if (command->kind == COMMAND_COPY && command->access_count == 2) {
-        struct flow_range from = range_of(learner, &first[1]);
-        dataflow_copy(&learner->dataflow, range_of(learner, first), &from);
-    } else {
-        for (const struct access *access = first; access < past; access++)
-            if (access->mode & ACCESS_READ)
-                dataflow_read(&learner->dataflow, stage, range_of(learner, access));
-        for (const struct access *access = first; access < past; access++)
-            if (access->mode & ACCESS_WRITE)
-                dataflow_write(&learner->dataflow, stage, range_of(learner, access));
-    }
 }
 
 static bool note_launch(struct learner *learner, const struct command *command)
@@ -284,7 +270,12 @@ void learner_note_command(struct command *command)
     if (learner->device != command->event.queue->device || command->event.type == CL_COMMAND_MIGRATE_MEM_OBJECTS ||
         (is_kernel && !command->launch.stage))
         return;
-    note_accesses(learner, command, is_kernel ? command->launch.stage : STAGE_APPLICATION);
+    enum flow_action action = command->kind == COMMAND_COPY   ? FLOW_COPY
+                              : command->kind == COMMAND_FILL ? FLOW_FILL
+                                                              : FLOW_COMPUTE;
+    dataflow_follow(&learner->dataflow,
+                    (struct flow_command){action, is_kernel ? command->launch.stage : STAGE_APPLICATION,
+                                          command->access_count, range_of, command});
     /* What the application maps, or shares with OpenGL, reaches the CPU's kernels for nothing. */
     if ((command->kind == COMMAND_NOTHING || command->kind == COMMAND_DEFERRED) && command->access_count &&
         command->accesses->mode & (ACCESS_READ | ACCESS_WRITE))

@@ -186,6 +186,23 @@ void dataflow_copy(struct dataflow *dataflow, struct flow_range to, const struct
     dataflow_write(dataflow, writer, to);
 }
 
+void dataflow_follow(struct dataflow *dataflow, struct flow_command command)
+{
+    if (command.action == FLOW_COPY && command.range_count == 2) {
+        struct flow_range from = command.range(command.source, 1, FLOW_ANY_USE);
+        dataflow_copy(dataflow, command.range(command.source, 0, FLOW_ANY_USE), &from);
+    } else if (command.action == FLOW_FILL && command.range_count) {
+        dataflow_copy(dataflow, command.range(command.source, 0, FLOW_ANY_USE), NULL);
+    } else {
+        for (enum flow_use use = FLOW_READ; use <= FLOW_WRITE; use++)
+            for (size_t i = 0; i < command.range_count; i++) {
+                struct flow_range range = command.range(command.source, i, use);
+                if (range.buffer)
+                    (use == FLOW_READ ? dataflow_read : dataflow_write)(dataflow, command.stage, range);
+            }
+    }
+}
+
 void dataflow_gather(struct dataflow *dataflow)
 {
     for (size_t i = 0; i < dataflow->history_capacity; i++)

@@ -36,6 +36,23 @@ void dataflow_write(struct dataflow *dataflow, uint32_t stage, struct flow_range
 /* A copy passes its source's writer on, since it can run where the data is. A fill has no `from`, and no writer. */
 void dataflow_copy(struct dataflow *dataflow, struct flow_range to, const struct flow_range *from);
 
+/* A copy's ranges are its target and its source. A fill's first is its target. */
+enum flow_action { FLOW_COMPUTE, FLOW_COPY, FLOW_FILL };
+enum flow_use { FLOW_ANY_USE, FLOW_READ, FLOW_WRITE };
+
+/* A command, in whatever form the caller has it. */
+struct flow_command {
+    enum flow_action action;
+    uint32_t stage;
+    size_t range_count;
+    /* Gives a `buffer` of 0 for a range that the command does not use in that way. */
+    struct flow_range (*range)(const void *source, size_t index, enum flow_use use);
+    const void *source;
+};
+
+/* Makes the calls above that stand for the command. */
+void dataflow_follow(struct dataflow *dataflow, struct flow_command command);
+
 /* Counts the data that is still alive, forgets it, and gathers the flows at the start of `flows`. Until
  * dataflow_resume, they are only for reading. */
 void dataflow_gather(struct dataflow *dataflow);

@@ -25,9 +25,12 @@ static uint32_t stage_of(struct survey *survey, const char *kernel)
     return 0;
 }
 
-static struct flow_range flow_range_of(const struct activity *activity, size_t index)
+static struct flow_range flow_range_of(const void *source, size_t index, enum flow_use use)
 {
+    const struct activity *activity = source;
     const struct trace_range *range = &activity->ranges[index];
+    if (use != FLOW_ANY_USE && !(range->flags & (use == FLOW_READ ? RANGE_READ : RANGE_WRITTEN)))
+        return (struct flow_range){0};
     return (struct flow_range){(uint64_t)activity->process << 48 | range->buffer, range->offset,
                                range->offset + range->size, range->flags & RANGE_OF_HOST_DATA};
 }
@@ -39,20 +42,10 @@ static bool is_fill(const struct activity *activity)
 
 static void follow_data(struct dataflow *dataflow, const struct activity *activity, uint32_t stage)
 {
-    bool is_transfer = activity->kind == ACTIVITY_TRANSFER;
-    if (is_transfer && activity->range_count == 2) {
-        struct flow_range from = flow_range_of(activity, 1);
-        dataflow_copy(dataflow, flow_range_of(activity, 0), &from);
-    } else if (is_transfer && activity->range_count && is_fill(activity)) {
-        dataflow_copy(dataflow, flow_range_of(activity, 0), NULL);
-    } else {
-        for (size_t i = 0; i < activity->range_count; i++)
-            if (activity->ranges[i].flags & RANGE_READ)
-                dataflow_read(dataflow, stage, flow_range_of(activity, i));
-        for (size_t i = 0; i < activity->range_count; i++)
-            if (activity->ranges[i].flags & RANGE_WRITTEN)
-                dataflow_write(dataflow, stage, flow_range_of(activity, i));
-    }
+    enum flow_action action = activity->kind != ACTIVITY_TRANSFER ? FLOW_COMPUTE
+                              : is_fill(activity)                 ? FLOW_FILL
+                                                                  : FLOW_COPY;
+    dataflow_follow(dataflow, (struct flow_command){action, stage, activity->range_count, flow_range_of, activity});
 }
 
 /* A map moves nothing itself. On the CPU that makes it a transfer that costs no time; elsewhere its migrations count.
