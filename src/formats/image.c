@@ -193,5 +193,6 @@ void texel_encode(struct texel_layout layout, const void *color, uint8_t texel[I
 uint64_t sampler_bits(bool normalized, uint32_t addressing_mode, uint32_t filter_mode)
 {
     /* OpenCL C lists the modes in the same order as the API. */
-    return normalized | (addressing_mode - CL_ADDRESS_NONE) << 1 | (filter_mode - CL_FILTER_NEAREST + 1) << 4;
+    return normalized | (addressing_mode - CL_ADDRESS_NONE) << SAMPLER_ADDRESS_SHIFT |
+           (filter_mode == CL_FILTER_LINEAR ? SAMPLER_LINEAR : SAMPLER_NEAREST);
 }

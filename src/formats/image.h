@@ -39,5 +39,13 @@ static inline enum texel_encoding texel_encoding(struct texel_layout layout)
 /* Converts a colour as `write_image` does. `color` has four floats, or four integers for an integer encoding. */
 void texel_encode(struct texel_layout layout, const void *color, uint8_t texel[IMAGE_MAX_TEXEL_BYTES]);
 
-/* The value of a sampler argument. */
+/* The value of a sampler argument has the CLK_ bits of OpenCL C. */
+enum {
+    SAMPLER_NORMALIZED = 1,
+    SAMPLER_ADDRESS_SHIFT = 1,
+    SAMPLER_ADDRESS_MASK = 7,
+    SAMPLER_NEAREST = 0x10,
+    SAMPLER_LINEAR = 0x20,
+};
+
 uint64_t sampler_bits(bool normalized, uint32_t addressing_mode, uint32_t filter_mode);

@@ -3,6 +3,8 @@
 
 #include "util/arithmetic.h"
 
+#include <string.h>
+
 enum {
     KERNEL_MAX_GROUP_SIZE = 4096,
     KERNEL_DEFAULT_SUB_GROUP_SIZE = 16,
@@ -25,6 +27,21 @@ struct kernel_launch {
     void *program_variables;
     void *printf_buffer;
 };
+
+static inline uint64_t launch_items(const struct kernel_launch *launch)
+{
+    return launch->global_size[0] * launch->global_size[1] * launch->global_size[2];
+}
+
+static inline uint64_t launch_groups(const struct kernel_launch *launch)
+{
+    return launch->group_count[0] * launch->group_count[1] * launch->group_count[2];
+}
+
+static inline uint64_t group_items(const struct kernel_launch *launch)
+{
+    return launch->local_size[0] * launch->local_size[1] * launch->local_size[2];
+}
 
 /* Runs `count` work-groups, from number `first` on; dimension 0 counts fastest. The arena belongs to the calling
  * thread, and its contents do not matter. */
@@ -58,6 +75,23 @@ static inline uint64_t kernel_arena_size(const struct kernel_code *code, const s
 enum cpu_level { CPU_X86_64, CPU_X86_64_V2, CPU_X86_64_V3, CPU_X86_64_V4, CPU_AARCH64 };
 #define CPU_LEVEL_NAMES "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"
 
+/* The 32-bit words of the argument block that code may take for constants. */
+struct known_words {
+    uint32_t count;
+    struct {
+        uint32_t offset, value;
+    } words[KERNEL_MAX_KNOWN_WORDS];
+};
+
+/* Adds the whole words among `size` bytes of the block, while there is room. */
+static inline void known_words_add(struct known_words *known, const char *block, size_t offset, size_t size)
+{
+    for (size_t at = offset; at + 4 <= offset + size && known->count < KERNEL_MAX_KNOWN_WORDS; at += 4) {
+        known->words[known->count].offset = (uint32_t)at;
+        memcpy(&known->words[known->count++].value, block + at, 4);
+    }
+}
+
 /* Which version of a kernel to make: the target, and what the launches that use it promise. All zeros but for the
  * level is right for every launch. It has no padding, so its bytes can be compared, hashed and sent. Program
  * binaries file their code under these bytes, so released fields stay where they are. */
@@ -73,8 +107,5 @@ struct kernel_variant {
     uint32_t distinct;      /* no memory that an argument may write is reachable through another */
     uint32_t streaming;     /* the buffers are too large for the caches */
     uint32_t local_size[3]; /* of every group; zeros if it may be any */
-    uint32_t known_count;
-    struct {
-        uint32_t offset, value;
-    } known[KERNEL_MAX_KNOWN_WORDS]; /* 32-bit words of the argument block */
+    struct known_words known;
 };

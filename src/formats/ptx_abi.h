@@ -58,10 +58,7 @@ struct ptx_variant {
      * channels it reads as `read_imagef` does. Its filter has 8-bit weights, so all versions should have the same bits
      * here. */
     uint32_t texture_arguments;
-    uint32_t known_count;
-    struct {
-        uint32_t offset, value;
-    } known[KERNEL_MAX_KNOWN_WORDS]; /* 32-bit words of the argument block */
+    struct known_words known;
 };
 
 struct ptx_code {

@@ -8,11 +8,11 @@ static LLVMValueRef known_value(struct unit *unit, uint64_t offset, LLVMTypeRef 
     uint64_t size = LLVMStoreSizeOfType(unit->layout, type), bits = 0, found = 0;
     if (size > sizeof bits || !(integer_bits(type) >= 8 || is_pointer(type)) || is_vector(type))
         return NULL;
-    for (unsigned i = 0; i < unit->variant->known_count; i++)
+    for (unsigned i = 0; i < unit->variant->known.count; i++)
         for (unsigned byte = 0; byte < 4; byte++) {
-            uint64_t at = unit->variant->known[i].offset + byte - offset;
+            uint64_t at = unit->variant->known.words[i].offset + byte - offset;
             if (at < size) {
-                bits |= (uint64_t)(unit->variant->known[i].value >> 8 * byte & 0xFF) << 8 * at;
+                bits |= (uint64_t)(unit->variant->known.words[i].value >> 8 * byte & 0xFF) << 8 * at;
                 found++;
             }
         }
@@ -41,7 +41,7 @@ static bool fold_loads(struct unit *unit, LLVMValueRef pointer, uint64_t offset)
 bool fold_known_words(struct unit *unit)
 {
     bool folded = false;
-    for (unsigned i = 0; unit->variant->known_count && i < unit->info->argument_count; i++) {
+    for (unsigned i = 0; unit->variant->known.count && i < unit->info->argument_count; i++) {
         const struct argument_info *argument = &unit->info->arguments[i];
         LLVMValueRef parameter = LLVMGetParam(unit->kernel, i);
         if (argument->kind == ARGUMENT_IMAGE || (argument->kind == ARGUMENT_VALUE && is_pointer(LLVMTypeOf(parameter))))

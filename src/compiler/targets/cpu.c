@@ -173,7 +173,7 @@ static void compile(struct unit *unit, struct bytes *object)
 
 static bool is_valid(const struct kernel_variant *variant)
 {
-    return variant->level < COUNT_OF(levels) && variant->known_count <= KERNEL_MAX_KNOWN_WORDS &&
+    return variant->level < COUNT_OF(levels) && variant->known.count <= KERNEL_MAX_KNOWN_WORDS &&
            (variant->lanes <= 1 ||
             (variant->lanes >= 4 && variant->lanes <= MAX_TILE_LANES && is_power_of_two(variant->lanes)));
 }

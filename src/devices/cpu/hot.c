@@ -31,14 +31,6 @@ static bool overflows_caches(struct command *command)
     return bytes >= cpu_work_of(command)->cache_bytes;
 }
 
-static void add_known_words(struct kernel_variant *variant, const char *block, size_t offset, size_t size)
-{
-    for (size_t at = offset; at < offset + size && variant->known_count < KERNEL_MAX_KNOWN_WORDS; at += 4) {
-        variant->known[variant->known_count].offset = (uint32_t)at;
-        memcpy(&variant->known[variant->known_count++].value, block + at, 4);
-    }
-}
-
 /* Integers that decide addresses and branches, for as long as no launch has changed them. */
 static uint32_t steady_arguments(struct kernel_version *first, const char *block)
 {
@@ -89,18 +81,12 @@ static struct kernel_variant hot_variant(struct command *command)
     for (uint32_t i = 0; i < info->argument_count; i++) {
         const struct argument_info *argument = &info->arguments[i];
         if (argument->kind == ARGUMENT_IMAGE)
-            add_known_words(&variant, command->payload, argument->offset + offsetof(struct kernel_image, layout),
+            known_words_add(&variant.known, command->payload, argument->offset + offsetof(struct kernel_image, layout),
                             sizeof(struct texel_layout));
         else if (argument->kind == ARGUMENT_SAMPLER || (i < WATCHED_ARGUMENTS && steady >> i & 1))
-            add_known_words(&variant, command->payload, argument->offset, argument->size);
+            known_words_add(&variant.known, command->payload, argument->offset, argument->size);
     }
     return variant;
-}
-
-static uint64_t work_items_of(const struct command *command)
-{
-    const uint64_t *global = command->launch.geometry.global_size;
-    return global[0] * global[1] * global[2];
 }
 
 /* Three times as slow in one long launch, half as slow again in two, or slower in three. */
@@ -136,7 +122,7 @@ struct kernel_version *cpu_best_version(struct command *command)
     if (kernel->program->hot_policy == HOT_NOW && cpu_get_version(kernel, &variant, &hot) != CL_SUCCESS)
         return NULL;
     hot = cpu_find_version(kernel, &variant);
-    hot = hot ? better_of_rivals(hot, work_items_of(command)) : NULL;
+    hot = hot ? better_of_rivals(hot, launch_items(&command->launch.geometry)) : NULL;
     return hot && kernel_arena_size(hot->code, &command->launch.geometry) <= kernel->program->arena_limit ? hot : first;
 }
 
@@ -204,7 +190,7 @@ void cpu_note_duration(struct command *command, struct kernel_version *version, 
     if (!version->variant.hot) {
         cpu_add_heat(command, nanoseconds);
     } else if ((version->rival || version->variant.second_choice) && version->trials < TRIALS) {
-        uint64_t pace = 1 + 1000 * nanoseconds / work_items_of(command);
+        uint64_t pace = 1 + 1000 * nanoseconds / launch_items(&command->launch.geometry);
         version->best_pace = version->trials++ ? min_u64(version->best_pace, pace) : pace;
     } else if (version->code->has_second_choice && !version->rival && !version->variant.second_choice &&
                may_compile_again(version->kernel) &&

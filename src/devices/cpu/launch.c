@@ -91,11 +91,6 @@ cl_int cpu_prepare_launch(cl_device_id device, void *loaded_kernel, struct comma
     return CL_SUCCESS;
 }
 
-static uint64_t product(const uint64_t sizes[3])
-{
-    return sizes[0] * sizes[1] * sizes[2];
-}
-
 /* Through such memory a kernel may wait for the host, which therefore must not be the one to run it. */
 static bool may_share_live_memory(const struct command *command)
 {
@@ -112,7 +107,7 @@ static bool is_within_brief_bounds(const struct command *command, bool extend)
 {
     const struct kernel_version *first = command->launch.code;
     struct cpu_kernel *kernel = first->kernel;
-    uint64_t items = product(command->launch.geometry.global_size);
+    uint64_t items = launch_items(&command->launch.geometry);
     bool is_within = items <= kernel->brief_items;
     if (!is_within && extend)
         kernel->brief_items = items;
@@ -142,7 +137,7 @@ static cl_int begin(struct command *command, bool *brief)
     if (kernel_arena_size(version->code, &regrouped) <= kernel->program->arena_limit)
         *geometry = regrouped;
     cpu_work_of(command)->version = version;
-    cpu_work_of(command)->job.units = product(geometry->group_count);
+    cpu_work_of(command)->job.units = launch_groups(geometry);
     *brief = kernel->brief_streak >= STREAK_TO_TRUST && is_within_brief_bounds(command, false) &&
              !may_share_live_memory(command);
     return CL_SUCCESS;

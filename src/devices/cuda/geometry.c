@@ -51,9 +51,8 @@ void cuda_choose_local_size(cl_device_id device, void *loaded_kernel, struct ker
 
 bool cuda_regroup(const struct card *card, struct kernel_launch *geometry)
 {
-    const uint64_t *count = geometry->group_count;
     if (group_items(geometry) > POOR_GROUP_SIZE ||
-        count[0] * count[1] * count[2] < POOR_GROUP_SIZE * card_attribute(card, CU_MULTIPROCESSOR_COUNT))
+        launch_groups(geometry) < POOR_GROUP_SIZE * card_attribute(card, CU_MULTIPROCESSOR_COUNT))
         return false;
     choose_groups(card, geometry, true);
     if (group_items(geometry) <= POOR_GROUP_SIZE)

@@ -25,11 +25,11 @@ static uint32_t group_multiple(const struct cuda_program *program, const struct 
 {
     const struct card *card = program->card;
     uint64_t waves = program->hot_policy == HOT_NOW ? 0 : WAVES_TO_FILL_CARD;
-    const uint64_t *count = geometry->group_count;
     uint64_t resident = card_attribute(card, CU_MULTIPROCESSOR_COUNT) *
                         (card_attribute(card, CU_MAX_THREADS_PER_MULTIPROCESSOR) / group_items(geometry));
     uint32_t multiple = PTX_MAX_GROUPS_PER_BLOCK;
-    while (multiple > 1 && (count[0] % multiple || count[0] * count[1] * count[2] / multiple < waves * resident))
+    while (multiple > 1 &&
+           (geometry->group_count[0] % multiple || launch_groups(geometry) / multiple < waves * resident))
         multiple /= 2;
     return multiple > 1 ? multiple : 0;
 }
@@ -76,7 +76,7 @@ static struct ptx_variant hot_variant(const struct command *command)
     for (uint64_t left = steady_arguments(command); left; left &= left - 1) {
         const struct argument_info *argument = &kernel->info->arguments[__builtin_ctzll(left)];
         if (argument->kind == ARGUMENT_VALUE)
-            cuda_add_known_words(&variant, command->payload, argument->offset, argument->size);
+            known_words_add(&variant.known, command->payload, argument->offset, argument->size);
     }
     return variant;
 }

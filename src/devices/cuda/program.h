@@ -61,7 +61,6 @@ cl_int cuda_initialize_variables(void *loaded_program);
 /* versions.c */
 /* The variant that is right for every launch. */
 struct ptx_variant cuda_general_variant(const struct cuda_kernel *kernel);
-void cuda_add_known_words(struct ptx_variant *variant, const char *block, size_t offset, size_t size);
 /* A version that is not hot, and assumes no more than the variant promises. It is made if there is none. */
 cl_int cuda_get_version(struct cuda_kernel *kernel, const struct ptx_variant *variant, struct kernel_version **version);
 /* What a launch promises that seldom changes from one to the next. */
@@ -88,13 +87,3 @@ cl_int cuda_force_hot_version(const struct command *command);
 struct kernel_version *cuda_find_hot_version(const struct command *command);
 /* Counts time spent in the first version, and starts on a hot one when that is due. */
 void cuda_add_heat(const struct command *command, uint64_t nanoseconds);
-
-static inline uint64_t launch_items(const struct kernel_launch *geometry)
-{
-    return geometry->global_size[0] * geometry->global_size[1] * geometry->global_size[2];
-}
-
-static inline uint64_t group_items(const struct kernel_launch *geometry)
-{
-    return geometry->local_size[0] * geometry->local_size[1] * geometry->local_size[2];
-}

@@ -1,10 +1,8 @@
 /* Texture objects. An image is linear memory, which a kernel may filter through the card's texture units. */
 #include "devices/cuda/card.h"
+#include "formats/image.h"
 
 #include <stdlib.h>
-
-/* The CLK_ bits of OpenCL C. */
-enum { SAMPLER_NORMALIZED = 1, SAMPLER_ADDRESS_SHIFT = 1, SAMPLER_ADDRESS_MASK = 7, SAMPLER_LINEAR = 0x20 };
 
 struct texture {
     struct list link;

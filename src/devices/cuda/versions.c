@@ -7,14 +7,6 @@ struct ptx_variant cuda_general_variant(const struct cuda_kernel *kernel)
                                 .architecture = card_architecture(&kernel->program->card->facts)};
 }
 
-void cuda_add_known_words(struct ptx_variant *variant, const char *block, size_t offset, size_t size)
-{
-    for (size_t at = offset; at + 4 <= offset + size && variant->known_count < KERNEL_MAX_KNOWN_WORDS; at += 4) {
-        variant->known[variant->known_count].offset = (uint32_t)at;
-        memcpy(&variant->known[variant->known_count++].value, block + at, 4);
-    }
-}
-
 static bool may_be_texture(const struct card *card, const struct command *command, const struct argument_info *argument)
 {
     for (const struct access *access = command->accesses; access < command->accesses + command->access_count; access++)
@@ -59,11 +51,11 @@ static void describe_images(const struct cuda_kernel *kernel, const struct comma
     for (uint32_t i = 0; i < kernel->info->argument_count; i++) {
         const struct argument_info *argument = &kernel->info->arguments[i];
         if (argument->kind == ARGUMENT_SAMPLER)
-            cuda_add_known_words(variant, command->payload, argument->offset, argument->size);
+            known_words_add(&variant->known, command->payload, argument->offset, argument->size);
         if (argument->kind != ARGUMENT_IMAGE)
             continue;
-        cuda_add_known_words(variant, command->payload, argument->offset + offsetof(struct kernel_image, layout),
-                             sizeof(struct texel_layout));
+        known_words_add(&variant->known, command->payload, argument->offset + offsetof(struct kernel_image, layout),
+                        sizeof(struct texel_layout));
         if (i < 8 * sizeof variant->texture_arguments && may_be_texture(kernel->program->card, command, argument))
             variant->texture_arguments |= 1U << i;
     }
@@ -76,7 +68,7 @@ static bool serves(const struct ptx_variant *variant, const struct ptx_variant *
     return variant->plain <= wanted->plain && variant->small <= wanted->small &&
            variant->distinct <= wanted->distinct && variant->max_group_size >= wanted->max_group_size &&
            variant->texture_arguments == wanted->texture_arguments &&
-           memcmp(variant->known, wanted->known, wanted->known_count * sizeof *wanted->known) == 0;
+           memcmp(variant->known.words, wanted->known.words, wanted->known.count * sizeof *wanted->known.words) == 0;
 }
 
 static struct kernel_version *find_version(const struct cuda_kernel *kernel, const struct ptx_variant *wanted)

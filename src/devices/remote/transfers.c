@@ -74,7 +74,7 @@ struct wire_transfer remote_locate(const struct place *place, struct box box)
 {
     struct wire_transfer transfer = {.place = {.object = number_of(place->allocation), .origin = {place->offset}},
                                      .region = {box.row_bytes, box.rows, box.slices},
-                                     .size = box.row_bytes * box.rows * box.slices};
+                                     .size = box_bytes(box)};
     if (place_is_image_object(place)) {
         place_in_texels(place, box, transfer.place.origin, transfer.region);
         return transfer;
@@ -83,11 +83,6 @@ struct wire_transfer remote_locate(const struct place *place, struct box box)
     transfer.place.slice_pitch = box.slices > 1 ? place->slice_pitch : 0;
     transfer.place.row_pitch = box.rows > 1 ? place->row_pitch : transfer.place.slice_pitch;
     return transfer;
-}
-
-static bool is_packed(const struct place *place, struct box box)
-{
-    return box_extent(box, place) == box.row_bytes * box.rows * box.slices;
 }
 
 static char *host_row(const struct place *place, struct box box, size_t row)
@@ -114,7 +109,7 @@ size_t remote_inline_size(const struct remote_job *job)
     const struct command *command = job->command;
     if (!command || job->parcel || command->kind != COMMAND_COPY || command->transfer.to.domain)
         return 0;
-    return command->transfer.box.row_bytes * command->transfer.box.rows * command->transfer.box.slices;
+    return box_bytes(command->transfer.box);
 }
 
 static void end_parcel(struct bulk *bulk, bool moved)
@@ -162,7 +157,7 @@ static cl_int send_inline_upload(struct remote_job *job, const struct remote_dev
 static cl_int send_bulk(struct remote_job *job, const struct remote_device *device, struct wire_transfer *transfer,
                         const struct place *host)
 {
-    bool needs_packing = !is_packed(host, job->command->transfer.box);
+    bool needs_packing = !place_is_packed(host, job->command->transfer.box);
     struct parcel *parcel = malloc(sizeof *parcel + (needs_packing ? transfer->size : 0));
     if (!parcel)
         return OUT_OF_MEMORY();

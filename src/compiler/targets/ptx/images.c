@@ -1,12 +1,11 @@
 /* Images: their descriptions among the parameters, and filtering by the texture units. */
 #include "compiler/targets/ptx/steps.h"
+#include "formats/image.h"
 
 #include <stddef.h>
 #include <string.h>
 
 #define FILTERED_READ "read_imagef.ocl_image2d_ro.ocl_sampler.f2"
-
-enum { SAMPLER_LINEAR = 0x20 }; /* CLK_FILTER_LINEAR */
 
 static LLVMValueRef build_texture_read(struct unit *unit, unsigned texture, LLVMValueRef place)
 {

@@ -117,16 +117,15 @@ static bool is_valid(const struct ptx_variant *variant)
     uint64_t items = 1;
     for (unsigned i = 0; i < 3; i++)
         items *= min_u64(variant->local_size[i], PTX_MAX_GROUP_SIZE + 1);
-    return variant->architecture >= PTX_OLDEST_ARCHITECTURE && variant->known_count <= KERNEL_MAX_KNOWN_WORDS &&
+    return variant->architecture >= PTX_OLDEST_ARCHITECTURE && variant->known.count <= KERNEL_MAX_KNOWN_WORDS &&
            items <= PTX_MAX_GROUP_SIZE && variant->max_group_size <= PTX_MAX_GROUP_SIZE;
 }
 
 /* The same promises, as the steps that all targets share take them. `distinct` is left to `tag_invariant_loads`. */
 static struct kernel_variant common_variant(const struct ptx_variant *variant)
 {
-    struct kernel_variant common = {.hot = true, .small = variant->plain, .known_count = variant->known_count};
+    struct kernel_variant common = {.hot = true, .small = variant->plain, .known = variant->known};
     memcpy(common.local_size, variant->local_size, sizeof common.local_size);
-    memcpy(common.known, variant->known, sizeof common.known);
     return common;
 }
 

@@ -33,8 +33,7 @@ static const unsigned conflicting_modes[MODE_COUNT] = {
 
 static size_t enqueued_items(const struct check_run *run)
 {
-    const uint64_t *size = run->command->launch.geometry.local_size;
-    return size[0] * size[1] * size[2];
+    return group_items(&run->command->launch.geometry);
 }
 
 /* When time runs out, all that went before counts as ordered. */
