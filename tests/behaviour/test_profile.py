@@ -249,7 +249,8 @@ def test_a_signal_for_the_whole_group_reaches_the_program_once(leaves_group):
             os.kill(tool, SIGCONT)
             comes_next(SIGTERM)
             comes_next(SIGINT)"""
-    command = [WEFT, "profile", sys.executable, "-c", script]
+    # A shell's background job inherits an ignored SIGINT, and the tool would leave it so.
+    command = ["env", "--default-signal", WEFT, "profile", sys.executable, "-c", script]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60, start_new_session=True)
     assert result.returncode == 0, result.stderr
 
