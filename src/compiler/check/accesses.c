@@ -42,9 +42,7 @@ static unsigned find_reaches(struct unit *unit, LLVMValueRef instruction, struct
         reaches[0] = (struct reach){.operand = opcode == LLVMStore,
                                     .mode = is_atomic(instruction) ? atomic : plain,
                                     .bytes = integer(unit->i64, (int64_t)LLVMStoreSizeOfType(unit->layout, type))};
-        LLVMTypeKind kind = LLVMGetTypeKind(type);
-        reaches[0].has_digest =
-            reaches[0].mode == MODE_WRITE && kind != LLVMStructTypeKind && kind != LLVMArrayTypeKind;
+        reaches[0].has_digest = reaches[0].mode == MODE_WRITE && !is_aggregate(type);
         return 1;
     }
     bool copies = is_intrinsic(instruction, "llvm.memcpy") || is_intrinsic(instruction, "llvm.memmove");

@@ -81,21 +81,12 @@ LLVMValueRef build_address_number(struct unit *unit, LLVMValueRef pointer)
     return LLVMBuildPtrToInt(unit->builder, pointer, unit->i64, "");
 }
 
-static LLVMValueRef add_global(struct unit *unit, LLVMValueRef value, bool is_constant)
-{
-    LLVMValueRef global = LLVMAddGlobal(unit->module, LLVMTypeOf(value), "");
-    LLVMSetInitializer(global, value);
-    LLVMSetGlobalConstant(global, is_constant);
-    LLVMSetLinkage(global, LLVMPrivateLinkage);
-    return global;
-}
-
 /* LLVM keeps one constant for equal texts. */
 static LLVMValueRef add_string(struct checker *checker, struct span text)
 {
     LLVMValueRef value = LLVMConstStringInContext2(checker->unit->context, text.data, text.size, false);
     if (!map_get(&checker->strings, value))
-        map_set(&checker->strings, value, add_global(checker->unit, value, true));
+        map_set(&checker->strings, value, new_global(checker->unit, value, true));
     return map_get(&checker->strings, value);
 }
 
@@ -134,7 +125,7 @@ static LLVMValueRef add_table(struct unit *unit, const struct list *entries, boo
     if (!entries->count)
         return LLVMConstNull(unit->pointer);
     LLVMValueRef *values = (LLVMValueRef *)entries->items;
-    return add_global(unit, LLVMConstArray2(LLVMTypeOf(values[0]), values, entries->count), is_constant);
+    return new_global(unit, LLVMConstArray2(LLVMTypeOf(values[0]), values, entries->count), is_constant);
 }
 
 void export_tables(struct checker *checker)
@@ -143,7 +134,7 @@ void export_tables(struct checker *checker)
     LLVMValueRef fields[] = {add_table(unit, &checker->sites, false), add_table(unit, &checker->objects, true)};
     _Static_assert(sizeof fields == sizeof(struct check_tables), "one field for each of `struct check_tables`");
     LLVMValueRef tables =
-        add_global(unit, LLVMConstStructInContext(unit->context, fields, COUNT_OF(fields), false), true);
+        new_global(unit, LLVMConstStructInContext(unit->context, fields, COUNT_OF(fields), false), true);
     LLVMSetValueName2(tables, CHECK_TABLES_SYMBOL, strlen(CHECK_TABLES_SYMBOL));
     LLVMSetLinkage(tables, LLVMExternalLinkage);
 }

@@ -43,12 +43,6 @@ bool limit_growth(LLVMModuleRef module, struct bytes *log);
 /* False only if no store, atomic or built-in can write through the pointer that is this parameter. */
 bool may_write_through(LLVMValueRef parameter);
 
-static inline const char *symbol_of(LLVMValueRef global)
-{
-    size_t length;
-    return LLVMGetValueName2(global, &length);
-}
-
 /* The name that a function or a variable has in the source. */
 struct span source_name_of(LLVMValueRef global);
 
@@ -59,7 +53,6 @@ static inline bool is_kernel_definition(LLVMValueRef function)
 
 #define FOR_MODULE_FUNCTIONS(function, module) \
     FOR_CHAIN (LLVMValueRef, function, LLVMGetFirstFunction(module), LLVMGetNextFunction)
-#define FOR_GLOBALS(global, module) FOR_CHAIN (LLVMValueRef, global, LLVMGetFirstGlobal(module), LLVMGetNextGlobal)
 
 /* A set that keeps its order of arrival, so that it also serves as a work list. */
 struct value_set {

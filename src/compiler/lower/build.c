@@ -18,6 +18,15 @@ LLVMValueRef integer(LLVMTypeRef type, int64_t value)
     return LLVMConstVector(elements, count);
 }
 
+LLVMValueRef new_global(struct unit *unit, LLVMValueRef value, bool is_constant)
+{
+    LLVMValueRef global = LLVMAddGlobal(unit->module, LLVMTypeOf(value), "");
+    LLVMSetInitializer(global, value);
+    LLVMSetGlobalConstant(global, is_constant);
+    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    return global;
+}
+
 void replace_instruction(LLVMValueRef instruction, LLVMValueRef value)
 {
     LLVMReplaceAllUsesWith(instruction, value);
@@ -183,8 +192,7 @@ void expect_branch(struct unit *unit, LLVMValueRef branch, bool taken)
     LLVMMetadataRef weights[] = {LLVMMDStringInContext2(unit->context, name, sizeof name - 1),
                                  LLVMValueAsMetadata(integer(unit->i32, taken ? OFTEN : 1)),
                                  LLVMValueAsMetadata(integer(unit->i32, taken ? 1 : OFTEN))};
-    LLVMSetMetadata(branch, LLVMGetMDKindIDInContext(unit->context, "prof", 4),
-                    LLVMMetadataAsValue(unit->context, LLVMMDNodeInContext2(unit->context, weights, 3)));
+    set_metadata(unit, branch, "prof", weights, COUNT_OF(weights));
 }
 
 struct choice begin_choice(struct unit *unit, LLVMValueRef condition, bool likely)

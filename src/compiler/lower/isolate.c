@@ -22,7 +22,7 @@ static void internalize(struct unit *unit)
         /* Only the built-ins' slow paths stay scalar functions, which have no arena. */
         remove_attribute(function, LLVMAttributeFunctionIndex, "cold");
     }
-    FOR_CHAIN (LLVMValueRef, global, LLVMGetFirstGlobal(unit->module), LLVMGetNextGlobal) {
+    FOR_GLOBALS (global, unit->module) {
         if (LLVMGetLinkage(global) == LLVMAppendingLinkage)
             LLVMDeleteGlobal(global);
         else if (space_of(global) == SPACE_LOCAL)

@@ -67,12 +67,12 @@ static bool is_truncation(const struct unit *unit, LLVMValueRef value)
     return opcode_of(value) == LLVMTrunc && LLVMTypeOf(value) == unit->i32;
 }
 
-static bool narrow_phi(struct unit *unit, LLVMValueRef phi)
+static void narrow_phi(struct unit *unit, LLVMValueRef phi)
 {
     struct list users = users_of(phi);
     FOR_LIST (LLVMValueRef, user, users)
         if (!is_truncation(unit, user))
-            return false;
+            return;
     position_before(unit, phi);
     LLVMValueRef narrow = LLVMBuildPhi(unit->builder, unit->i32, "");
     FOR_LIST (LLVMValueRef, user, users)
@@ -86,7 +86,6 @@ static bool narrow_phi(struct unit *unit, LLVMValueRef phi)
         LLVMValueRef value = map_get(&by_block, from);
         LLVMAddIncoming(narrow, &value, &from, 1);
     }
-    return true;
 }
 
 static void narrow_function(struct unit *unit, LLVMValueRef function)

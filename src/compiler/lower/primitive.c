@@ -20,8 +20,7 @@ static const struct {
 enum primitive primitive_of(LLVMValueRef value)
 {
     LLVMValueRef callee = callee_of(value);
-    size_t size = 0;
-    const char *name = callee ? LLVMGetValueName2(callee, &size) : "";
+    const char *name = callee ? symbol_of(callee) : "";
     if (strncmp(name, PREFIX, sizeof PREFIX - 1) == 0)
         for (enum primitive primitive = 1; primitive <= LAST_PRIMITIVE; primitive++)
             if (strcmp(name, primitives[primitive].name) == 0)

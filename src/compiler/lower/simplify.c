@@ -149,7 +149,7 @@ static bool choose_loops_to_unroll(const struct unit *unit, LLVMValueRef functio
         const struct loop *loop = flow.blocks[i].loop;
         if (loop && loop->header->index == i && loop->trips && last_chosen > loop->last &&
             worth_unrolling(unit, &flow, loop)) {
-            ir_request_unrolling(flow.blocks[loop->last].ir, true);
+            ir_request_unrolling(flow.blocks[loop->last].ir);
             last_chosen = i;
         }
     }

@@ -69,6 +69,16 @@ struct list instructions_of(LLVMValueRef function)
     return all;
 }
 
+struct list all_instructions(const struct unit *unit)
+{
+    struct list all = {0};
+    FOR_FUNCTIONS (function, unit)
+        FOR_BLOCKS (block, function)
+            FOR_INSTRUCTIONS (instruction, block)
+                list_add(&all, instruction);
+    return all;
+}
+
 struct list users_of(LLVMValueRef value)
 {
     struct list users = {0};
@@ -126,6 +136,12 @@ bool finish_step(struct unit *unit, const char *step)
 LLVMOpcode opcode_of(LLVMValueRef value)
 {
     return LLVMGetInstructionOpcode(value);
+}
+
+const char *symbol_of(LLVMValueRef global)
+{
+    size_t length = 0;
+    return LLVMGetValueName2(global, &length);
 }
 
 LLVMValueRef function_of(LLVMValueRef instruction)
@@ -216,6 +232,11 @@ bool is_pointer(LLVMTypeRef type)
     return LLVMGetTypeKind(type) == LLVMPointerTypeKind;
 }
 
+bool is_aggregate(LLVMTypeRef type)
+{
+    return LLVMGetTypeKind(type) == LLVMStructTypeKind || LLVMGetTypeKind(type) == LLVMArrayTypeKind;
+}
+
 LLVMTypeRef scalar_type(LLVMTypeRef type)
 {
     return is_vector(type) ? LLVMGetElementType(type) : type;
@@ -270,11 +291,17 @@ static unsigned tag_kind(const struct unit *unit, const char *tag)
     return LLVMGetMDKindIDInContext(unit->context, tag, (unsigned)strlen(tag));
 }
 
+void set_metadata(const struct unit *unit, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *items,
+                  unsigned count)
+{
+    LLVMSetMetadata(instruction, tag_kind(unit, kind),
+                    LLVMMetadataAsValue(unit->context, LLVMMDNodeInContext2(unit->context, items, count)));
+}
+
 void add_tag(const struct unit *unit, LLVMValueRef instruction, const char *tag)
 {
     if (LLVMIsAInstruction(instruction))
-        LLVMSetMetadata(instruction, tag_kind(unit, tag),
-                        LLVMMetadataAsValue(unit->context, LLVMMDNodeInContext2(unit->context, NULL, 0)));
+        set_metadata(unit, instruction, tag, NULL, 0);
 }
 
 bool has_tag(const struct unit *unit, LLVMValueRef value, const char *tag)

@@ -56,6 +56,7 @@ uint64_t module_flag(const struct unit *unit, const char *name);
     for (type item = (first), item##_after = NULL; item && (item##_after = next(item), true); item = item##_after)
 #define FOR_FUNCTIONS(function, unit) \
     FOR_CHAIN (LLVMValueRef, function, LLVMGetFirstFunction((unit)->module), LLVMGetNextFunction)
+#define FOR_GLOBALS(global, module) FOR_CHAIN (LLVMValueRef, global, LLVMGetFirstGlobal(module), LLVMGetNextGlobal)
 #define FOR_BLOCKS(block, function) \
     FOR_CHAIN (LLVMBasicBlockRef, block, LLVMGetFirstBasicBlock(function), LLVMGetNextBasicBlock)
 #define FOR_INSTRUCTIONS(instruction, block) \
@@ -64,6 +65,7 @@ uint64_t module_flag(const struct unit *unit, const char *name);
 
 /* Snapshots, for loops that change the IR freely. */
 struct list instructions_of(LLVMValueRef function);
+struct list all_instructions(const struct unit *unit);
 struct list users_of(LLVMValueRef value);
 
 __attribute__((format(printf, 2, 3))) void unit_fail(struct unit *unit, const char *format, ...);
@@ -83,6 +85,7 @@ bool finish_step(struct unit *unit, const char *step);
 
 /* 0 for what is no instruction. */
 LLVMOpcode opcode_of(LLVMValueRef value);
+const char *symbol_of(LLVMValueRef global);
 LLVMValueRef function_of(LLVMValueRef instruction);
 /* The function that `value` calls, or NULL. */
 LLVMValueRef callee_of(LLVMValueRef value);
@@ -103,6 +106,8 @@ bool is_exchange(LLVMValueRef instruction);
 bool is_division(LLVMValueRef value);
 bool is_vector(LLVMTypeRef type);
 bool is_pointer(LLVMTypeRef type);
+/* A struct or an array. */
+bool is_aggregate(LLVMTypeRef type);
 /* The element type of a vector; any other type itself. */
 LLVMTypeRef scalar_type(LLVMTypeRef type);
 /* The width of an integer or of a vector's integers; else 0. */
@@ -114,12 +119,16 @@ bool has_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *
 /* This and the next take a function or a call. */
 void add_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name, uint64_t value);
 void remove_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name);
+void set_metadata(const struct unit *unit, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *items,
+                  unsigned count);
 /* Tags are facts that one pass notes on an instruction for a later one. */
 void add_tag(const struct unit *unit, LLVMValueRef instruction, const char *tag);
 bool has_tag(const struct unit *unit, LLVMValueRef value, const char *tag);
 
 /* An integer of `type`, or a vector of equal ones. */
 LLVMValueRef integer(LLVMTypeRef type, int64_t value);
+/* A private global without a name. */
+LLVMValueRef new_global(struct unit *unit, LLVMValueRef value, bool is_constant);
 /* Replaces all uses of `instruction` and erases it. */
 void replace_instruction(LLVMValueRef instruction, LLVMValueRef value);
 

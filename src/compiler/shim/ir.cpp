@@ -72,7 +72,7 @@ void ir_canonicalize_loops(LLVMValueRef function)
         formLCSSARecursively(*loop, dominators, &loops, nullptr);
 }
 
-void ir_request_unrolling(LLVMBasicBlockRef latch, bool fully)
+void ir_request_unrolling(LLVMBasicBlockRef latch)
 {
     Instruction *branch = unwrap(latch)->getTerminator();
     MDNode *old = branch->getMetadata(LLVMContext::MD_loop);
@@ -80,8 +80,7 @@ void ir_request_unrolling(LLVMBasicBlockRef latch, bool fully)
         if (findOptionMDForLoopID(old, pragma))
             return;
     LLVMContext &context = branch->getContext();
-    MDNode *wish =
-        MDNode::get(context, MDString::get(context, fully ? "llvm.loop.unroll.full" : "llvm.loop.unroll.disable"));
+    MDNode *wish = MDNode::get(context, MDString::get(context, "llvm.loop.unroll.full"));
     branch->setMetadata(LLVMContext::MD_loop, makePostTransformationMetadata(context, old, {}, {wish}));
 }
 

@@ -20,8 +20,8 @@ struct ir_block {
 unsigned ir_describe_blocks(LLVMValueRef function, bool count_trips, struct ir_block *blocks);
 /* Gives each loop a preheader, exit blocks of its own, a latch with no other successor, and LCSSA form. */
 void ir_canonicalize_loops(LLVMValueRef function);
-/* Asks the unroller to unroll the loop with this header fully, or not at all, unless the source has a pragma. */
-void ir_request_unrolling(LLVMBasicBlockRef latch, bool fully);
+/* Asks the unroller to unroll the loop with this latch fully, unless the source has a pragma. */
+void ir_request_unrolling(LLVMBasicBlockRef latch);
 void ir_align_inner_loops(LLVMValueRef function, unsigned bytes);
 
 /* A new function with copies of the blocks that `start` reaches, and of the entry block's allocas. */

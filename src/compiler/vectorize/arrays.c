@@ -70,8 +70,7 @@ static bool note_access(const struct unit *unit, struct array *array, LLVMValueR
     LLVMTypeRef type = scalar_type(accessed_type(access));
     uint64_t size = LLVMStoreSizeOfType(unit->layout, type);
     bool escapes = opcode_of(access) == LLVMStore && LLVMGetOperand(access, 0) == pointer;
-    bool aggregate = LLVMGetTypeKind(type) == LLVMStructTypeKind || LLVMGetTypeKind(type) == LLVMArrayTypeKind;
-    if (escapes || aggregate || size > 8 || !is_power_of_two(size) || LLVMGetAlignment(access) < size ||
+    if (escapes || is_aggregate(type) || size > 8 || !is_power_of_two(size) || LLVMGetAlignment(access) < size ||
         (is_vector(accessed_type(access)) && integer_bits(type) == 1))
         return false;
     array->granule = max_u64(array->granule, size);
@@ -337,7 +336,7 @@ void lower_arrays(struct vectorizer *vectorizer)
     }
     /* A pointer just past a private array must not look local. */
     vectorizer->local_begin = vectorizer->local_end += 1;
-    FOR_CHAIN (LLVMValueRef, global, LLVMGetFirstGlobal(unit->module), LLVMGetNextGlobal)
+    FOR_GLOBALS (global, unit->module)
         if (space_of(global) == SPACE_LOCAL)
             lower_local_array(vectorizer, global);
     lower_group_scratch(vectorizer);

@@ -78,9 +78,5 @@ LLVMValueRef build_explanation(struct vectorizer *vectorizer)
     }
     LLVMValueRef value = LLVMConstStringInContext2(unit->context, text.data, text.size, false);
     bytes_free(&text);
-    LLVMValueRef global = LLVMAddGlobal(unit->module, LLVMTypeOf(value), "");
-    LLVMSetInitializer(global, value);
-    LLVMSetGlobalConstant(global, true);
-    LLVMSetLinkage(global, LLVMPrivateLinkage);
-    return global;
+    return new_global(unit, value, true);
 }

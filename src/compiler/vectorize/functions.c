@@ -30,9 +30,8 @@ static LLVMValueRef declare_function(struct unit *unit, const struct widening *w
     LLVMTypeRef result =
         widening->assume ? unit->i1
                          : LLVMStructTypeInContext(unit->context, (LLVMTypeRef *)results->items, results->count, false);
-    size_t length = 0;
     LLVMValueRef function =
-        LLVMAddFunction(unit->module, LLVMGetValueName2(widening->function, &length),
+        LLVMAddFunction(unit->module, symbol_of(widening->function),
                         LLVMFunctionType(result, (LLVMTypeRef *)parameters.items, parameters.count, false));
     LLVMSetLinkage(function, LLVMInternalLinkage);
     LLVMSetFunctionCallConv(function, LLVMFastCallConv);

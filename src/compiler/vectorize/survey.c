@@ -41,7 +41,6 @@ static double access_cost(struct survey *survey, LLVMValueRef access, bool maske
     double lanes = survey->shapes.tile.lanes, registers = registers_of(unit, access);
     if (!is_plain_access(access)) {
         bool combines = opcode_of(access) == LLVMAtomicRMW && is_uniform(address);
-        survey->has_lane_loops |= !combines;
         return combines ? scalar_cost(unit, access) + lanes : lanes * (scalar_cost(unit, access) + 5);
     }
     struct ir_range range = offset_range(address->offsets, survey->shapes.tile.lanes);

@@ -13,7 +13,7 @@ struct survey {
     double *loop_cost;               /* by header, of the loop's own blocks */
     uint64_t vector_instructions, array_bytes;
     unsigned most_live; /* registers for the values that a block still needs, at the worst place */
-    bool has_rows, has_gathers, has_lane_loops, waits_on_atomics;
+    bool has_rows, has_gathers, waits_on_atomics;
 };
 
 struct survey survey_kernel(struct unit *unit, unsigned lanes);

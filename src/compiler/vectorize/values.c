@@ -1,11 +1,6 @@
 /* The bases and vectors that stand for a scalar value, and operations on vectors and masks. */
 #include "compiler/vectorize/widener.h"
 
-static bool is_aggregate(LLVMTypeRef type)
-{
-    return LLVMGetTypeKind(type) == LLVMStructTypeKind || LLVMGetTypeKind(type) == LLVMArrayTypeKind;
-}
-
 static unsigned field_count(LLVMTypeRef type)
 {
     return LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMCountStructElementTypes(type)

@@ -46,7 +46,6 @@ enum cu_attribute {
     CU_MAX_THREADS_PER_BLOCK = 1,
     CU_MAX_BLOCK_DIM_X = 2, /* Y and Z follow */
     CU_MAX_GRID_DIM_X = 5,  /* likewise */
-    CU_MAX_SHARED_MEMORY_PER_BLOCK = 8,
     CU_TOTAL_CONSTANT_MEMORY = 9,
     CU_WARP_SIZE = 10,
     CU_MAX_PITCH = 11,

@@ -16,7 +16,7 @@ static bool allows_approximation(LLVMValueRef instruction)
 static LLVMValueRef native_form(struct unit *unit, LLVMValueRef function)
 {
     struct signature signature;
-    if (!LLVMIsDeclaration(function) || !signature_parse(name_of(function), &signature) || signature.count != 1 ||
+    if (!LLVMIsDeclaration(function) || !signature_parse(symbol_of(function), &signature) || signature.count != 1 ||
         signature.parameters[0].element != 'f')
         return NULL;
     for (unsigned i = 0; i < COUNT_OF(relaxed_functions); i++) {
@@ -25,7 +25,7 @@ static LLVMValueRef native_form(struct unit *unit, LLVMValueRef function)
             continue;
         char symbol[MAX_NAME_BYTES];
         snprintf(symbol, sizeof symbol, "_Z%zunative_%s", strlen("native_") + strlen(name),
-                 strstr(name_of(function), name));
+                 strstr(symbol_of(function), name));
         return LLVMGetOrInsertFunction(unit->module, symbol, strlen(symbol), LLVMGlobalGetValueType(function));
     }
     return NULL;

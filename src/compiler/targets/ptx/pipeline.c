@@ -66,7 +66,7 @@ static void optimize(struct unit *unit)
 static void rename_symbols(struct ptx_unit *ptx)
 {
     struct unit *unit = &ptx->unit;
-    FOR_CHAIN (LLVMValueRef, variable, LLVMGetFirstGlobal(unit->module), LLVMGetNextGlobal)
+    FOR_GLOBALS (variable, unit->module)
         LLVMSetValueName2(variable, "variable", strlen("variable"));
     FOR_FUNCTIONS (function, unit)
         if (!LLVMIsDeclaration(function))

@@ -57,7 +57,7 @@ void lower_sub_groups(struct unit *unit)
     struct list uniform = {0};
     FOR_FUNCTIONS (function, unit)
         for (unsigned i = 0; i < COUNT_OF(uniform_built_ins); i++) {
-            const char *name = name_of(function);
+            const char *name = symbol_of(function);
             if (function != unit->kernel && skip_prefix(&name, uniform_built_ins[i]) && !strstr(name, "internal"))
                 add_with_callees(&uniform, function);
         }

@@ -4,28 +4,12 @@
 
 #define DYNAMIC_SHARED_NAME "weft.dynamic_shared"
 
-struct list all_instructions(const struct unit *unit)
-{
-    struct list all = {0};
-    FOR_FUNCTIONS (function, unit)
-        FOR_BLOCKS (block, function)
-            FOR_INSTRUCTIONS (instruction, block)
-                list_add(&all, instruction);
-    return all;
-}
-
 unsigned parameter_index(const struct unit *unit, LLVMValueRef value)
 {
     unsigned index = 0;
     while (index < unit->info->argument_count && LLVMGetParam(unit->kernel, index) != value)
         index++;
     return index;
-}
-
-void set_metadata(struct unit *unit, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *items, unsigned count)
-{
-    LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(unit->context, kind, strlen(kind)),
-                    LLVMMetadataAsValue(unit->context, LLVMMDNodeInContext2(unit->context, items, count)));
 }
 
 bool is_inline_assembly(LLVMValueRef instruction)
@@ -42,7 +26,7 @@ bool may_communicate(LLVMValueRef instruction)
 struct list shared_variables(const struct unit *unit)
 {
     struct list variables = {0};
-    FOR_CHAIN (LLVMValueRef, variable, LLVMGetFirstGlobal(unit->module), LLVMGetNextGlobal)
+    FOR_GLOBALS (variable, unit->module)
         if (space_of(variable) == SPACE_LOCAL && LLVMGetFirstUse(variable))
             list_add(&variables, variable);
     return variables;

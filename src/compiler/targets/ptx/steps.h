@@ -66,8 +66,6 @@ struct list shared_variables(const struct unit *unit);
 LLVMValueRef new_shared_variable(struct unit *unit, LLVMTypeRef type, unsigned alignment);
 /* Which of the kernel's parameters `value` is; the number of them if none. */
 unsigned parameter_index(const struct unit *unit, LLVMValueRef value);
-void set_metadata(struct unit *unit, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *items,
-                  unsigned count);
 /* For each block of `flow`, by its index: the nearest other that every path from it to the end passes, or NULL. */
 struct block **find_post_dominators(const struct flow *flow);
 /* Whether every path from `from` to the end passes `to`, which comes after it. */
@@ -77,12 +75,3 @@ bool loads_parameter(LLVMValueRef load);
 bool is_inline_assembly(LLVMValueRef instruction);
 /* An atomic or volatile access, a fence, or assembly: what work-items may communicate through. */
 bool may_communicate(LLVMValueRef instruction);
-
-static inline const char *name_of(LLVMValueRef value)
-{
-    size_t size = 0;
-    return LLVMGetValueName2(value, &size);
-}
-
-/* A snapshot of the instructions of all functions. */
-struct list all_instructions(const struct unit *unit);
