@@ -69,6 +69,8 @@ void widen_masks(struct unit *unit);
 bool swap_sweeping_loop(struct unit *unit, const struct shapes *shapes);
 /* For regions: keeps the counters of loops with barriers affine, and out of the work-items' slots. */
 void separate_counters(struct unit *unit);
+/* The sum or the offset that advances a header's phi in each iteration, or NULL. Sets the phi's first value. */
+LLVMValueRef step_of(const struct flow *flow, const struct loop *loop, LLVMValueRef phi, LLVMValueRef *start);
 
 /* For regions: a copy of the kernel from `resume` on, which keeps the loops around that, from `loop` outwards. */
 LLVMValueRef clone_through_loops(struct unit *unit, const struct loop *loop, LLVMBasicBlockRef resume);
