@@ -5,6 +5,7 @@
 #include "devices/cuda/card.h"
 #include "devices/cuda/cuda.h"
 #include "inject.h"
+#include "net/link_accept.h"
 #include "util/pages.h"
 
 #include <dlfcn.h>
@@ -223,5 +224,7 @@ void application_run(const struct step *const *steps)
     expect(!leftover, "%s is left over", leftover);
     memset(&application, 0, sizeof application);
     expect(!__lsan_do_recoverable_leak_check || !__lsan_do_recoverable_leak_check(), "memory has leaked");
+    /* Else each trial would keep its place at the servers until the grace has passed. */
+    links_announce_exit();
     _exit(EXIT_SUCCESS);
 }

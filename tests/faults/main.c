@@ -89,9 +89,9 @@ static _Noreturn void run_application(const struct scenario *scenario, struct fa
     setenv("WEFT_CPU_THREADS", "2", true);
     setenv("WEFT_HOT", "never", true);
     unsetenv("WEFT_TRACE");
-    /* No connection can resume while every call fails. */
-    if (plan.kind == FAIL_ONWARDS)
-        setenv("WEFT_REMOTE_GRACE_SECONDS", "0", true);
+    /* No connection can resume while every call fails, and a server keeps the place of one that was cut. */
+    if (plan.kind != FAIL_NOTHING)
+        setenv("WEFT_REMOTE_GRACE_SECONDS", plan.kind == FAIL_ONWARDS ? "0" : "3", true);
     if (scenario->devices)
         setenv("WEFT_DEVICES", scenario->devices, true);
     for (size_t i = 0; i < MAX_SETTINGS && scenario->settings[i]; i++)
