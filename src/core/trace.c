@@ -208,10 +208,8 @@ static void add_awaited(const struct command *command, uint64_t waits[MAX_WAITS]
 
 static uint64_t amount_of(const struct command *command)
 {
-    if (command->kind == COMMAND_KERNEL) {
-        const struct kernel_launch *geometry = &command->launch.geometry;
-        return geometry->global_size[0] * geometry->global_size[1] * geometry->global_size[2];
-    }
+    if (command->kind == COMMAND_KERNEL)
+        return launch_items(&command->launch.geometry);
     const struct box *box = &command->transfer.box;
     return command->kind == COMMAND_COPY || command->kind == COMMAND_FILL ? box->row_bytes * box->rows * box->slices
                                                                           : 0;

@@ -36,7 +36,7 @@ void cpu_choose_local_size(cl_device_id device, void *loaded_kernel, struct kern
     const uint64_t *global = geometry->global_size;
     uint64_t *local = geometry->local_size;
     uint64_t limit = kernel_max_group_size(info, device);
-    uint64_t fair = global[0] * global[1] * global[2] / GROUPS_PER_THREAD / device->description.compute_units;
+    uint64_t fair = launch_items(geometry) / GROUPS_PER_THREAD / device->description.compute_units;
     uint64_t target = min_u64(LARGEST_TARGET, limit);
     while (target > VECTOR_ITEMS && target > fair)
         target /= 2;
