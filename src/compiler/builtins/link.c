@@ -5,6 +5,7 @@
 #include "compiler/builtins/archive.h"
 #include "compiler/builtins/generate.h"
 #include "compiler/builtins/printf.h"
+#include "compiler/symbol.h"
 #include "util/arithmetic.h"
 
 #include <llvm-c/BitReader.h>
@@ -24,12 +25,6 @@ static struct library library_create(LLVMContextRef context)
     return (struct library){.context = context,
                             .module = LLVMModuleCreateWithNameInContext("", context),
                             .builder = LLVMCreateBuilderInContext(context)};
-}
-
-static const char *name_of(LLVMValueRef value)
-{
-    size_t size;
-    return LLVMGetValueName2(value, &size);
 }
 
 static bool is_primitive(const char *symbol)
@@ -93,7 +88,7 @@ bool builtins_define(const char *symbol)
 
 static bool is_unresolved(LLVMValueRef function)
 {
-    const char *name = name_of(function);
+    const char *name = symbol_of(function);
     return LLVMIsDeclaration(function) && LLVMGetFirstUse(function) && !LLVMGetIntrinsicID(function) &&
            (!is_primitive(name) || archive_find(name).size);
 }
@@ -104,12 +99,12 @@ static bool gather(struct library *library, LLVMModuleRef program, struct bytes 
     for (LLVMValueRef wanted = LLVMGetFirstFunction(program); wanted; wanted = LLVMGetNextFunction(wanted)) {
         if (!is_unresolved(wanted))
             continue;
-        LLVMValueRef found = find_symbol(library, name_of(wanted));
+        LLVMValueRef found = find_symbol(library, symbol_of(wanted));
         if (!found || LLVMGlobalGetValueType(found) != LLVMGlobalGetValueType(wanted)) {
             bytes_printf(log,
                          found ? "error: '%s' is declared with types other than the built-in's\n"
                                : "error: undefined function '%s'\n",
-                         name_of(wanted));
+                         symbol_of(wanted));
             return false;
         }
     }
@@ -120,7 +115,7 @@ static bool gather(struct library *library, LLVMModuleRef program, struct bytes 
             continue;
         }
         struct key symbol;
-        (void)snprintf(symbol.text, sizeof symbol.text, "%s", name_of(wanted));
+        (void)snprintf(symbol.text, sizeof symbol.text, "%s", symbol_of(wanted));
         LLVMValueRef found = find_symbol(library, symbol.text);
         if (!found) {
             bytes_printf(log, "error: the library of built-ins lacks '%s'\n", symbol.text);
@@ -146,7 +141,7 @@ static void rename_declarations(LLVMModuleRef program)
         for (LLVMUseRef use = LLVMGetFirstUse(function); use; use = LLVMGetNextUse(use))
             if (LLVMIsACallInst(LLVMGetUser(use)))
                 LLVMSetInstructionCallConv(LLVMGetUser(use), LLVMSPIRFUNCCallConv);
-        struct key key = symbol_key(name_of(function));
+        struct key key = symbol_key(symbol_of(function));
         LLVMValueRef same = LLVMGetNamedFunction(program, key.text);
         if (same && same != function && LLVMIsDeclaration(same)) {
             LLVMReplaceAllUsesWith(function, same);
@@ -164,9 +159,9 @@ static bool merge(LLVMModuleRef program, LLVMModuleRef builtins, struct bytes *l
     for (LLVMValueRef function = LLVMGetFirstFunction(builtins); function; function = LLVMGetNextFunction(function)) {
         if (LLVMIsDeclaration(function) || LLVMGetLinkage(function) != LLVMExternalLinkage)
             continue;
-        LLVMValueRef namesake = LLVMGetNamedFunction(program, name_of(function));
+        LLVMValueRef namesake = LLVMGetNamedFunction(program, symbol_of(function));
         if (namesake && LLVMIsDeclaration(namesake))
-            bytes_append_string(&names, name_of(function));
+            bytes_append_string(&names, symbol_of(function));
         else
             LLVMSetLinkage(function, LLVMInternalLinkage);
     }

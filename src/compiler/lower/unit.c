@@ -138,12 +138,6 @@ LLVMOpcode opcode_of(LLVMValueRef value)
     return LLVMGetInstructionOpcode(value);
 }
 
-const char *symbol_of(LLVMValueRef global)
-{
-    size_t length = 0;
-    return LLVMGetValueName2(global, &length);
-}
-
 LLVMValueRef function_of(LLVMValueRef instruction)
 {
     return LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));

@@ -4,6 +4,7 @@
 #include "compiler/lower/scratch.h"
 #include "compiler/shim/ir.h"
 #include "compiler/spaces.h"
+#include "compiler/symbol.h"
 #include "formats/kernel_abi.h"
 #include "formats/kernel_info.h"
 #include "util/bytes.h"
@@ -85,7 +86,6 @@ bool finish_step(struct unit *unit, const char *step);
 
 /* 0 for what is no instruction. */
 LLVMOpcode opcode_of(LLVMValueRef value);
-const char *symbol_of(LLVMValueRef global);
 LLVMValueRef function_of(LLVMValueRef instruction);
 /* The function that `value` calls, or NULL. */
 LLVMValueRef callee_of(LLVMValueRef value);

@@ -3,6 +3,7 @@
  * functions of a module named NAME-ptx.ll join it as forms for PTX. */
 #include "compiler/builtins/archive.h"
 #include "compiler/builtins/signature.h"
+#include "compiler/symbol.h"
 #include "util/arithmetic.h"
 
 #include <ctype.h>
@@ -29,12 +30,6 @@ struct packer {
     LLVMModuleRef imported; /* declares each function that is wanted from libclc, by libclc's key for it */
     const char *prefix;     /* of the members being added */
 };
-
-static const char *name_of(LLVMValueRef value)
-{
-    size_t size;
-    return LLVMGetValueName2(value, &size);
-}
 
 static void set_name(LLVMValueRef value, const char *name)
 {
@@ -103,7 +98,7 @@ static void add_member(struct packer *packer, LLVMMemoryBufferRef bitcode, const
 {
     LLVMModuleRef module = open_bitcode(packer->context, bitcode);
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function)) {
-        if (is_exported(function) && strcmp(name_of(function), symbol) != 0)
+        if (is_exported(function) && strcmp(symbol_of(function), symbol) != 0)
             LLVMSetLinkage(function, LLVMInternalLinkage);
     }
     module = keep_exported(module);
@@ -133,10 +128,10 @@ static void add_module(struct packer *packer, LLVMModuleRef module)
     release_shared_helpers(module);
     LLVMMemoryBufferRef bitcode = LLVMWriteBitcodeToMemoryBuffer(module);
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function)) {
-        struct key own_key = symbol_key(name_of(function));
+        struct key own_key = symbol_key(symbol_of(function));
         const char *key = own_key.text;
         if (is_exported(function))
-            add_member(packer, bitcode, name_of(function));
+            add_member(packer, bitcode, symbol_of(function));
         else if (LLVMIsDeclaration(function) && skip_prefix(&key, LIBCLC_PREFIX))
             LLVMGetOrInsertFunction(packer->imported, key, strlen(key), LLVMGlobalGetValueType(function));
     }
@@ -179,7 +174,7 @@ static LLVMModuleRef import_libclc(struct packer *packer, const char *path)
     LLVMMemoryBufferRef bitcode = read_file(path);
     LLVMModuleRef module = open_bitcode(packer->context, bitcode);
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function)) {
-        struct key key = symbol_key(name_of(function));
+        struct key key = symbol_key(symbol_of(function));
         LLVMValueRef wanted = LLVMGetNamedFunction(packer->imported, key.text);
         if (wanted) {
             char name[sizeof LIBCLC_PREFIX + sizeof key.text];
@@ -192,7 +187,7 @@ static LLVMModuleRef import_libclc(struct packer *packer, const char *path)
         }
     }
     if (LLVMGetFirstFunction(packer->imported))
-        errx(1, "%s lacks %s", path, name_of(LLVMGetFirstFunction(packer->imported)));
+        errx(1, "%s lacks %s", path, symbol_of(LLVMGetFirstFunction(packer->imported)));
     module = keep_exported(module);
     LLVMDisposeMemoryBuffer(bitcode);
 
