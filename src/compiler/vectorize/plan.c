@@ -137,6 +137,8 @@ static unsigned choose_fixed_width(struct plan *plan, const struct survey *surve
         ratio *= (double)round_up(row, survey->shapes.tile.lanes) / (double)row;
     /* The longest kernels take seconds to compile a second time, which running kernels pay for with a core. */
     plan->has_second_choice = ratio > 0.3 && ratio < 3 && survey->vector_instructions <= LARGEST_SECOND_CHOICE;
+    /* A kernel that mostly moves the source's own vectors gains nothing by taking them apart. */
+    plan->has_second_choice &= ratio < 1 || survey->transposing_cost < 0.6 * survey->vector_cost;
     if ((ratio > 1) == unit->variant->second_choice)
         return 0;
     plan->reason = "gathers, atomics, divergence or spills would cost more than vectors gain";
