@@ -78,6 +78,7 @@ class Generator(Cooperation):
             (4 * loops, lambda: self.loop(scope)),
             (0.8 * regular * (loops and long_inputs), lambda: self.grid_stride(scope)),
             (0.8 * regular * (loops and long_inputs), lambda: self.accumulate(scope)),
+            (0.4 * (self.has("vectors") and scope.trips < 4), lambda: self.mix(scope)),
             (1.5 * (nests and self.has("switch")), lambda: self.switch(scope)),
             (1 * (nests and self.has("goto")), lambda: self.skip_ahead(scope)),
             (1.5 * (loops and self.has("goto")), lambda: self.maze(scope)),

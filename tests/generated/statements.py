@@ -4,6 +4,7 @@ A scope's level says which work-items run it together. A construct takes a level
 jump to it is allowed only from scopes at or below that level, so that barriers stay legal.
 """
 
+import functools
 import itertools
 from dataclasses import replace
 from random import Random
@@ -219,6 +220,21 @@ class Statements(Expressions):
         condition = op.compare("<", counter, self.uniform(scope, trips // 2, trips, type))
         first, next = op.constant(type, 0), op.with_constant("+", counter, 1)
         return (Loop(op.assign(counter, first), condition, op.assign(counter, next), (add,)), *self.observe(total))
+
+    def mix(self, scope: Scope) -> Body:
+        """Rounds of arithmetic on two wide vectors, as in a hash: more independent chains than there are registers."""
+        type = self.pick((UINT, UINT, ULONG)).vector(self.pick((8, 16)))
+        left, right = (op.variable(self.name("t"), type, Level.ITEM) for _ in range(2))
+        self.declarations += [op.declare(holder, op.constant(type, 0)) for holder in (left, right)]
+        parts = [self.coerce(self.pick(scope.variables), type.scalar) for _ in range(3)]
+        spread = op.assemble(*(op.with_constant("+", self.pick(parts), place) for place in range(type.width)))
+        body = [op.assign(left, spread), op.assign(right, self.value(scope, type, depth=1))]
+        for _ in range(self.random.randint(4, 7)):
+            product = op.binary(self.pick(("*", "+")), left, right)
+            body.append(op.assign(left, op.binary(self.pick(("^", "-")), product, self.pick((right, left, right)))))
+            left, right = right, left
+        components = (op.swizzle(right, [place]) for place in range(type.width))
+        return (*body, *self.observe(functools.reduce(functools.partial(op.binary, "^"), components)))
 
     def grid_stride(self, scope: Scope) -> Body:
         """All work-items walk an input together, by an index or by a pointer."""

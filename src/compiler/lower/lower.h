@@ -25,6 +25,8 @@ void narrow_integers(struct unit *unit);
 LLVMValueRef build_low_bits(struct unit *unit, LLVMValueRef value);
 /* Splits OpenCL's vectors into scalars, but for the loads and stores of large ones. */
 void split_vectors(struct unit *unit);
+/* Reorders independent arithmetic where that saves spills. */
+void order_chains(struct unit *unit);
 /* Cuts each function that is several times `piece` instructions long into functions of about that length. */
 void outline_huge_functions(struct unit *unit, unsigned piece);
 /* Defines the routines that code generation calls for half-precision conversions that the CPU lacks. */

@@ -126,6 +126,11 @@ LLVMBasicBlockRef ir_split_block(LLVMValueRef instruction)
     return wrap(first->getParent()->splitBasicBlock(first));
 }
 
+void ir_move_before(LLVMValueRef instruction, LLVMValueRef next)
+{
+    unwrap<Instruction>(instruction)->moveBefore(unwrap<Instruction>(next)->getIterator());
+}
+
 void ir_outline(LLVMValueRef function, const ir_piece *pieces, unsigned count)
 {
     CodeExtractorAnalysisCache cache(*unwrap<Function>(function));

@@ -28,6 +28,7 @@ void ir_align_inner_loops(LLVMValueRef function, unsigned bytes);
 LLVMValueRef ir_clone_from(LLVMBasicBlockRef start);
 /* Moves `instruction` and all after it to a new block, which the old one branches to. */
 LLVMBasicBlockRef ir_split_block(LLVMValueRef instruction);
+void ir_move_before(LLVMValueRef instruction, LLVMValueRef next);
 /* Blocks of which only the first has predecessors elsewhere. */
 struct ir_piece {
     LLVMBasicBlockRef *blocks;

@@ -163,6 +163,7 @@ static void compile(struct unit *unit, struct bytes *object)
         STEP("masks", widen_masks(unit));
         STEP("rotations", pin_byte_rotations(unit));
     }
+    STEP("chains", order_chains(unit));
     STEP("outline", outline_huge_functions(unit, unit->variant->hot ? HOT_GENERATED_PIECE : GENERATED_PIECE));
     if (unit->variant->hot)
         STEP("align", align_loops(unit));
