@@ -456,6 +456,16 @@ def test_all_svm_together_fits_the_card():
     assert cl.csvm_empty(queue.context, 6 << 20, np.uint8).size == 6 << 20
 
 
+@mock_only
+def test_the_application_may_capture_a_cuda_graph_meanwhile():
+    [queue] = open_queues()
+    mock_variable("is_capturing").value = True
+    check_step(queue)
+    assert from_device(on_card(queue, 3 << 20), U32, queue).all()
+    mode = ctypes.c_int(0)
+    assert ctypes.CDLL(str(MOCK)).cuThreadExchangeStreamCaptureMode(ctypes.byref(mode)) == 0 and mode.value == 0
+
+
 def test_a_fault_fails_what_depends_on_it_and_spares_the_cpu():
     card, twin, cpu = open_queues("cuda:0,cuda:0,cpu")
     kernel, values = step_kernel(card), np.arange(64, dtype=U32)

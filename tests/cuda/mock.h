@@ -20,10 +20,10 @@
 CUDA_FUNCTIONS(X)
 #undef X
 
-enum { MOCK_ILLEGAL_ADDRESS = 700, MOCK_INJECTED = 999 };
+enum { MOCK_ILLEGAL_ADDRESS = 700, MOCK_CAPTURE_UNSUPPORTED = 900, MOCK_INJECTED = 999 };
 
-/* While a test sets this, no stream advances. */
-__attribute__((visibility("default"))) extern atomic_bool mock_is_held;
+/* Tests set these: no stream advances; the application is capturing a graph, in the global mode. */
+__attribute__((visibility("default"))) extern atomic_bool mock_is_held, mock_is_capturing;
 /* How many threads wait for the streams in order to free or to unpin. */
 __attribute__((visibility("default"))) extern atomic_int mock_waiting_threads;
 /* Of the cards' own memory. */

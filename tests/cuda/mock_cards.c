@@ -28,7 +28,9 @@ static cu_result fault;
 static bool is_initialised;
 
 static _Thread_local cu_context contexts[MAX_CONTEXT_DEPTH];
-static _Thread_local int context_depth;
+static _Thread_local int context_depth, capture_mode;
+
+atomic_bool mock_is_capturing;
 
 void mock_require(bool condition, const char *what)
 {
@@ -53,6 +55,8 @@ cu_result mock_begin_call(const char *function, bool needs_context)
     mock_require(!needs_context || (is_initialised && context_depth), "no context is current");
     if (is_told_to_fail(function))
         return MOCK_INJECTED;
+    if (needs_context && mock_is_capturing && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED)
+        return MOCK_CAPTURE_UNSUPPORTED;
     return needs_context ? fault : CU_SUCCESS;
 }
 
@@ -194,6 +198,14 @@ cu_result cuCtxPopCurrent_v2(cu_context *context)
 {
     mock_require(context_depth, "there is no context to pop");
     *context = contexts[--context_depth];
+    return CU_SUCCESS;
+}
+
+cu_result cuThreadExchangeStreamCaptureMode(int *mode)
+{
+    int wanted = *mode;
+    *mode = capture_mode;
+    capture_mode = wanted;
     return CU_SUCCESS;
 }
 

@@ -138,7 +138,7 @@ size_t cuda_survey(struct bytes *cards);
 bool cuda_describe(const struct card_facts *facts, cl_device_id device);
 
 /* entering.c */
-/* Every call of the driver lies between these, which leave the thread's own CUDA context as it was. They nest. Entering
+/* Every call of the driver lies between these, which leave the thread's own CUDA state as it was. They nest. Entering
  * fails for a card that is lost. */
 bool card_enter(struct card *card);
 void card_leave(void);

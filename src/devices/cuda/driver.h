@@ -17,6 +17,7 @@ enum { CU_SUCCESS = 0, CU_INVALID_VALUE = 1, CU_OUT_OF_MEMORY = 2, CU_NO_DEVICE 
 
 enum {
     CU_STREAM_NON_BLOCKING = 1,
+    CU_STREAM_CAPTURE_MODE_RELAXED = 2,
     CU_EVENT_DISABLE_TIMING = 2,
     CU_MEM_ATTACH_GLOBAL = 1,
     CU_MEMHOSTALLOC_DEVICEMAP = 2,
@@ -124,6 +125,7 @@ struct cu_sampling {
     X(cuCtxDestroy, _v2, (cu_context context)) \
     X(cuCtxPushCurrent, _v2, (cu_context context)) \
     X(cuCtxPopCurrent, _v2, (cu_context * context)) \
+    X(cuThreadExchangeStreamCaptureMode, , (int *mode)) \
     X(cuMemGetInfo, _v2, (size_t *free_bytes, size_t *total_bytes)) \
     X(cuMemAlloc, _v2, (cu_address * address, size_t size)) \
     X(cuMemAllocManaged, , (cu_address * address, size_t size, unsigned flags)) \

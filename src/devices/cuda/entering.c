@@ -20,6 +20,7 @@ static atomic_uint threads_inside;
 static atomic_bool is_closed;
 static _Thread_local unsigned depth;
 static _Thread_local bool is_exiting;
+static _Thread_local int capture_mode; /* the thread's own, while it is inside */
 
 static void pause_a_millisecond(void)
 {
@@ -60,12 +61,17 @@ static void come_inside(void)
         pause_a_millisecond();
         threads_inside++;
     }
+    /* Else, while the application captures a CUDA graph in any thread, polling and allocating fail and spoil it. */
+    capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    cuda.cuThreadExchangeStreamCaptureMode(&capture_mode);
 }
 
 static void step_outside(void)
 {
-    if (--depth == 0)
-        threads_inside--;
+    if (--depth)
+        return;
+    cuda.cuThreadExchangeStreamCaptureMode(&capture_mode);
+    threads_inside--;
 }
 
 bool card_enter(struct card *card)
