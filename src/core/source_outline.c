@@ -75,9 +75,10 @@ static const struct directive *directive_of(const char *line)
     return NULL;
 }
 
+/* NVIDIA's compiler would need two tries for a kernel without an argument. */
 static void mark(struct bytes *outline, size_t number)
 {
-    bytes_printf(outline, "__kernel void weft_branch_%zu(void) {}\n", number);
+    bytes_printf(outline, "__kernel void weft_branch_%zu(__global int *weft_argument) {}\n", number);
 }
 
 bool source_outline(struct span source, struct bytes *outline)

@@ -14,7 +14,7 @@ struct driver {
     cl_platform_id platform;
     cl_device_id device;
     cl_version version; /* the lower of the platform's and the device's */
-    bool is_weft;
+    bool is_weft, is_nvidia;
     cl_context context; /* the caller makes it; it is needed for image formats and for programs */
 };
 

@@ -8,6 +8,8 @@
 enum { MAX_IMAGE_FORMATS = 1024 };
 
 /* From "OpenCL 1.2 ...". 0 if it is something else. */
+enum { NVIDIA_VENDOR_ID = 0x10de };
+
 static cl_version parse_version(const char *text)
 {
     static const char prefix[] = "OpenCL ";
@@ -30,6 +32,9 @@ bool driver_init(struct driver *driver, cl_device_id device)
         call->clGetPlatformInfo(driver->platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL))
         return false;
     driver->is_weft = strcmp(name, "Weft") == 0;
+    cl_uint vendor = 0;
+    call->clGetDeviceInfo(device, CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, NULL);
+    driver->is_nvidia = !driver->is_weft && vendor == NVIDIA_VENDOR_ID;
     driver->version = (cl_version)min_u64(parse_version(of_platform), parse_version(of_device));
     return driver->version != 0;
 }

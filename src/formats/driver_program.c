@@ -79,12 +79,11 @@ static cl_int compile(const struct driver *driver, cl_program program, const cha
     return code;
 }
 
-static cl_int build(const struct driver *driver, cl_program program, const struct driver_order *order)
+static cl_int build_with(const struct driver *driver, cl_program program, const struct driver_order *order,
+                         const char *option)
 {
-    /* The kinds of the arguments are wanted, whether or not the application may then ask for them. */
-    bool adds_option = order->kind == DRIVER_SOURCE && !driver->is_weft && driver_is_at_least(driver, 1, 2);
     struct bytes options = {0};
-    bytes_printf(&options, "%s%s", adds_option ? "-cl-kernel-arg-info " : "", order->options);
+    bytes_printf(&options, "%s%s", option, order->options);
     cl_int code = CL_OUT_OF_HOST_MEMORY;
     if (!options.failed && order->links)
         code = driver->call->clBuildProgram(program, 1, &driver->device, options.data, NULL, NULL);
@@ -92,6 +91,16 @@ static cl_int build(const struct driver *driver, cl_program program, const struc
         code = compile(driver, program, options.data, order->headers);
     bytes_free(&options);
     return code;
+}
+
+static cl_int build(const struct driver *driver, cl_program program, const struct driver_order *order)
+{
+    if (order->kind != DRIVER_SOURCE || driver->is_weft || !driver_is_at_least(driver, 1, 2))
+        return build_with(driver, program, order, "");
+    /* The kinds of the arguments are wanted, whether or not the application may then ask for them. With that option
+     * NVIDIA's compiler fails on a kernel that has none. */
+    cl_int code = build_with(driver, program, order, "-cl-kernel-arg-info ");
+    return code == CL_BUILD_PROGRAM_FAILURE && driver->is_nvidia ? build_with(driver, program, order, "") : code;
 }
 
 /* The program may be there even after a failure, with the log. */

@@ -249,6 +249,38 @@ def test_nvidias_sub_buffers_are_shared_and_go_newest_first():
 
 
 @isolated
+def test_nvidias_driver_makes_no_sub_buffer_during_a_transfer():
+    os.environ["OFFLINE_AS_NVIDIA"] = "1"
+    (queue,) = open_queues(f"bridge:{OFFLINE}")
+    data, scale, ones = upload(queue, np.ones(256, np.int64)), load(queue).scale, np.ones(256, np.int64)
+    cl.enqueue_migrate_mem_objects(queue, [data]).wait()
+    ctypes.CDLL(str(OFFLINE)).offline_delay_waits(20_000)
+    for count in range(1, 6):
+        written = cl.enqueue_copy(queue, data, ones, is_blocking=False)
+        time.sleep(0.005)
+        scale(queue, (count,), None, data.get_sub_region(0, 8 * count), np.int64(2), cl.LocalMemory(4)).wait()
+        written.wait()
+    assert download(queue, data, np.int64)[:6].tolist() == [2, 2, 2, 2, 2, 1]
+
+
+@isolated
+def test_nvidias_driver_moves_a_box_that_ends_with_its_buffer():
+    os.environ["OFFLINE_AS_NVIDIA"] = "1"
+    (queue,) = open_queues(f"bridge:{OFFLINE}")
+    for slices in (1, 3):
+        expected = np.zeros((slices, 4, 100), np.uint8)
+        data = upload(queue, expected.ravel()[:-36])
+        cl.enqueue_migrate_mem_objects(queue, [data]).wait()
+        expected[:, :, :64] = box = np.random.default_rng(1).integers(1, 256, (slices, 4, 64), np.uint8)
+        where = {"buffer_origin": (0, 0), "host_origin": (0, 0), "buffer_pitches": (100, 400)}
+        cl.enqueue_copy(queue, data, box, region=(64, 4, slices), **where)
+        found = np.zeros_like(box)
+        cl.enqueue_copy(queue, found, data, region=(64, 4, slices), **where)
+        assert_array_equal(found, box)
+        assert_array_equal(download(queue, data, np.uint8), expected.ravel()[:-36])
+
+
+@isolated
 def test_transfer_never_runs_beside_a_kernel_on_another_part_of_its_buffer():
     (first,) = open_queues(f"bridge:{OFFLINE}")
     second, scale = cl.CommandQueue(first.context), load(first).scale

@@ -3,7 +3,8 @@
  *
  * OFFLINE_VERSION is "1.0", "1.1" or "1.2". A call of a function that is newer than that aborts the process, as does
  * releasing a buffer before its sub-buffers, or using one of them while another queue writes the other. With
- * OFFLINE_AS_NVIDIA it has that vendor's id, and sub-buffers must be released newest first.
+ * OFFLINE_AS_NVIDIA it has that vendor's id and habits: sub-buffers must be released newest first and not be made
+ * during a transfer, and the gap after a box must lie within its buffer.
  *
  * Its binaries are "OFFLINE", any bytes, and one last byte that makes the sum of all a multiple of 256. Each has the
  * kernels add(int *sum, int *a, int *b) and scale(long *data, long factor, local char *unused). Commands run at once.
@@ -24,7 +25,7 @@ EXPORTED void offline_fail(const char *name, int skipped, cl_int code);
 EXPORTED size_t offline_allocated_bytes(void);
 EXPORTED size_t offline_launch_count(void);
 EXPORTED size_t offline_sub_buffer_count(void);
-/* Makes every wait for an event take so long. */
+/* Makes every wait for an event take so long, and as NVIDIA every transfer too. */
 EXPORTED void offline_delay_waits(unsigned microseconds);
 
 enum { OFFLINE_MEMORY_BYTES = 1 << 20, OFFLINE_GROUP_SIZE = 64 };

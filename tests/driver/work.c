@@ -55,6 +55,7 @@ struct _cl_event {
 
 static atomic_size_t allocated_bytes, launch_count, sub_buffer_count;
 static atomic_uint wait_microseconds;
+static atomic_int moving_threads;
 static pthread_mutex_t writers_lock = PTHREAD_MUTEX_INITIALIZER;
 
 size_t offline_sub_buffer_count(void)
@@ -102,6 +103,8 @@ static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size,
 static cl_mem create_sub_buffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type, const void *info,
                                 cl_int *code)
 {
+    if (moving_threads && getenv("OFFLINE_AS_NVIDIA"))
+        abort();
     const cl_buffer_region *region = info;
     cl_mem buffer = new_object(sizeof *buffer);
     *buffer = (struct _cl_mem){.dispatch = &dispatch,
@@ -292,6 +295,10 @@ static struct side side_at(const void *base, const size_t *origin, size_t row_pi
 static cl_int move(const char *function, const void *host, struct side to, struct side from, const size_t *region,
                    cl_event *event)
 {
+    moving_threads++;
+    if (wait_microseconds && getenv("OFFLINE_AS_NVIDIA"))
+        usleep(wait_microseconds);
+    moving_threads--;
     cl_int code;
     if (accept(function, host, event, &code))
         for (size_t slice = 0; slice < region[2]; slice++)
@@ -332,13 +339,23 @@ static cl_int copy_row(cl_command_queue queue, cl_mem from, cl_mem to, size_t fr
 #define OWN_SIDE side_at(buffer->bytes, origin, row_pitch, slice_pitch)
 #define OTHER_SIDE(base) side_at(base, other_origin, other_row_pitch, other_slice_pitch)
 
+static bool overhangs(cl_mem buffer, const size_t *origin, const size_t *region, size_t row_pitch, size_t slice_pitch)
+{
+    return getenv("OFFLINE_AS_NVIDIA") &&
+           ((origin[1] + region[1]) * row_pitch > buffer->size || (origin[2] + region[2]) * slice_pitch > buffer->size);
+}
+
 static cl_int read_box(cl_command_queue queue, cl_mem buffer, cl_bool blocks, BOXES, void *host, WAITS)
 {
+    if (overhangs(buffer, origin, region, row_pitch, slice_pitch))
+        return CL_INVALID_VALUE;
     return move("clEnqueueReadBufferRect", host, OTHER_SIDE(host), OWN_SIDE, region, event);
 }
 
 static cl_int write_box(cl_command_queue queue, cl_mem buffer, cl_bool blocks, BOXES, const void *host, WAITS)
 {
+    if (overhangs(buffer, origin, region, row_pitch, slice_pitch))
+        return CL_INVALID_VALUE;
     return move("clEnqueueWriteBufferRect", host, OWN_SIDE, OTHER_SIDE(host), region, event);
 }
 

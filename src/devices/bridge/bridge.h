@@ -36,6 +36,10 @@ struct bridge {
     cl_sampler samplers[SAMPLER_KINDS];
     struct bytes shared_pointers; /* an array of all SVM allocations */
 
+    /* NVIDIA's driver crashes if threads use a buffer and its sub-buffers at once. There this is held during each call
+     * that makes, uses or releases a memory object. No other lock is taken under it. */
+    pthread_mutex_t call_lock;
+
     pthread_mutex_t lock; /* never held during a call of the driver or the core */
     struct stream streams[MAX_STREAMS];
     unsigned stream_count;
@@ -79,7 +83,12 @@ void vendors_find_devices(const char *path, bool (*found)(cl_device_id device));
 void bridge_watch_exit(void);
 /* Returns `code`, and explains it if it is an error of the driver's `function`. */
 cl_int bridge_check(struct bridge *bridge, cl_int code, const char *function);
-#define CALL_VENDOR(bridge, function, ...) bridge_check(bridge, (bridge)->driver.call->function(__VA_ARGS__), #function)
+void bridge_begin_call(struct bridge *bridge);
+/* Returns `code`. */
+cl_int bridge_end_call(struct bridge *bridge, cl_int code);
+#define CALL_VENDOR(bridge, function, ...) \
+    (bridge_begin_call(bridge), \
+     bridge_check(bridge, bridge_end_call(bridge, (bridge)->driver.call->function(__VA_ARGS__)), #function))
 
 /* memory.c */
 

@@ -20,6 +20,19 @@ cl_int bridge_check(struct bridge *bridge, cl_int code, const char *function)
     return CL_SUCCESS;
 }
 
+void bridge_begin_call(struct bridge *bridge)
+{
+    if (bridge->driver.is_nvidia)
+        pthread_mutex_lock(&bridge->call_lock);
+}
+
+cl_int bridge_end_call(struct bridge *bridge, cl_int code)
+{
+    if (bridge->driver.is_nvidia)
+        pthread_mutex_unlock(&bridge->call_lock);
+    return code;
+}
+
 static void relay_message(const char *message, const void *details, size_t detail_bytes, void *bridge)
 {
     (void)details, (void)detail_bytes;
@@ -85,6 +98,7 @@ static void lose_bridges(void)
 {
     for (struct bridge *bridge = bridges; bridge; bridge = bridge->next) {
         pthread_mutex_init(&bridge->setup_lock, NULL);
+        pthread_mutex_init(&bridge->call_lock, NULL);
         domain_lose(&bridge->domain);
     }
 }
@@ -107,6 +121,7 @@ static bool add_device(cl_device_id vendors_device)
     bridge->device->domain = &bridge->domain;
     bridge_describe_domain(bridge);
     pthread_mutex_init(&bridge->setup_lock, NULL);
+    pthread_mutex_init(&bridge->call_lock, NULL);
     mutex_init(&bridge->lock);
     if (!bridges)
         pthread_atfork(NULL, NULL, lose_bridges);

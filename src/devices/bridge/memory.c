@@ -6,8 +6,6 @@
 /* The vendor needs room for programs and for other processes, and may not say that it has none until a launch. */
 enum { RESERVED_FRACTION = 16 };
 
-enum { NVIDIA_VENDOR_ID = 0x10de };
-
 static cl_mem create_image(const struct driver *driver, cl_mem memory, cl_mem parent, cl_int *code)
 {
     const struct kernel_image *image = &memory->image.argument;
@@ -41,10 +39,10 @@ static bool stays_in_place(cl_device_id device, cl_mem memory)
                                  (uintptr_t)memory->host % HOST_ALIGNMENT == 0);
 }
 
-/* Frees `object` if the vendor has made nothing. */
+/* Ends the call, and frees `object` if the vendor has made nothing. */
 static cl_int deliver(struct bridge *bridge, struct memory_object *object, cl_int code, void **handle)
 {
-    if (code == CL_SUCCESS)
+    if (bridge_end_call(bridge, code) == CL_SUCCESS)
         *handle = object;
     else
         free(object);
@@ -64,6 +62,7 @@ static cl_int allocate(cl_device_id device, cl_mem memory, void **allocation)
     object->root = object;
     cl_int code = CL_SUCCESS;
     void *host = stays_in_place(device, memory) ? memory->host : NULL;
+    bridge_begin_call(bridge);
     if (memory->type != CL_MEM_OBJECT_BUFFER)
         object->vendors = create_image(driver, memory, NULL, &code);
     else
@@ -74,11 +73,6 @@ static cl_int allocate(cl_device_id device, cl_mem memory, void **allocation)
 
 /* NVIDIA's driver crashes when overlapping sub-buffers are released in some orders. There each is kept, and used again
  * for the same region, until all newer ones of its buffer have gone. */
-static bool keeps_sub_buffers(cl_device_id device)
-{
-    return device->description.vendor_id == NVIDIA_VENDOR_ID;
-}
-
 static struct memory_object *find_kept(const struct memory_object *root, cl_buffer_region region)
 {
     struct memory_object *kept = root->newest_kept;
@@ -104,12 +98,13 @@ static cl_int create_view(cl_device_id device, cl_mem view, void *parent, void *
         return OUT_OF_MEMORY();
     *object = (struct memory_object){.root = root, .region = region};
     cl_int code = CL_SUCCESS;
+    bridge_begin_call(bridge);
     if (is_buffer)
         object->vendors = bridge->driver.call->clCreateSubBuffer(root->vendors, CL_MEM_READ_WRITE,
                                                                  CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
     else
         object->vendors = create_image(&bridge->driver, view, bridge_object(parent), &code);
-    if (code == CL_SUCCESS && is_buffer && keeps_sub_buffers(device)) {
+    if (code == CL_SUCCESS && is_buffer && bridge->driver.is_nvidia) {
         object->view_count = 1;
         object->older_kept = root->newest_kept;
         root->newest_kept = object;

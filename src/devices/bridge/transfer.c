@@ -38,16 +38,15 @@ static void copy_on_host(struct copy copy)
 }
 
 /* A command may take several calls. The queue is in order, so the last event stands for all. */
-static cl_event *next_event(struct stream *stream, struct bridge_work *work)
+static void drop_event(struct stream *stream, struct bridge_work *work)
 {
     if (work->event)
         CALL_VENDOR(stream->bridge, clReleaseEvent, work->event);
     work->event = NULL;
-    return &work->event;
 }
 
 #define ENQUEUE(function, ...) \
-    CALL_VENDOR(stream->bridge, function, stream->queue, __VA_ARGS__, 0, NULL, next_event(stream, work))
+    (drop_event(stream, work), CALL_VENDOR(stream->bridge, function, stream->queue, __VA_ARGS__, 0, NULL, &work->event))
 
 static cl_int copy_row(struct stream *stream, struct bridge_work *work, struct copy copy)
 {
@@ -84,7 +83,7 @@ static struct side side_of(const struct place *place, struct box box)
     return side;
 }
 
-static cl_int copy_box(struct stream *stream, struct bridge_work *work, struct copy copy)
+static cl_int copy_in_one_call(struct stream *stream, struct bridge_work *work, struct copy copy)
 {
     struct side to = side_of(&copy.to, copy.box), from = side_of(&copy.from, copy.box);
     size_t region[] = {copy.box.row_bytes, copy.box.rows, copy.box.slices};
@@ -94,21 +93,45 @@ static cl_int copy_box(struct stream *stream, struct bridge_work *work, struct c
     if (!copy.to.domain)
         return ENQUEUE(clEnqueueReadBufferRect, bridge_object(copy.from.allocation), CL_FALSE, from.origin, to.origin,
                        region, from.row_pitch, from.slice_pitch, to.row_pitch, to.slice_pitch, address_of(&copy.to));
-    if (copy.from.allocation != copy.to.allocation ||
-        (to.row_pitch == from.row_pitch && to.slice_pitch == from.slice_pitch))
-        return ENQUEUE(clEnqueueCopyBufferRect, bridge_object(copy.from.allocation), bridge_object(copy.to.allocation),
-                       from.origin, to.origin, region, from.row_pitch, from.slice_pitch, to.row_pitch, to.slice_pitch);
-    /* Two sub-buffers may have different pitches, which one buffer may not. */
-    for (size_t i = 0; i < copy.box.rows * copy.box.slices; i++)
-        TRY(copy_row(stream, work, row_of(copy, i)));
-    return CL_SUCCESS;
+    return ENQUEUE(clEnqueueCopyBufferRect, bridge_object(copy.from.allocation), bridge_object(copy.to.allocation),
+                   from.origin, to.origin, region, from.row_pitch, from.slice_pitch, to.row_pitch, to.slice_pitch);
+}
+
+/* Two sub-buffers may have different pitches, which one buffer may not. */
+static bool has_two_pitches_in_one_buffer(struct copy copy)
+{
+    struct side to = side_of(&copy.to, copy.box), from = side_of(&copy.from, copy.box);
+    return copy.from.domain && copy.to.domain && copy.from.allocation == copy.to.allocation &&
+           (to.row_pitch != from.row_pitch || to.slice_pitch != from.slice_pitch);
+}
+
+static cl_int copy_box(struct stream *stream, struct bridge_work *work, struct copy copy)
+{
+    if (is_one_row(copy.box) || has_two_pitches_in_one_buffer(copy)) {
+        for (size_t i = 0; i < copy.box.rows * copy.box.slices; i++)
+            TRY(copy_row(stream, work, row_of(copy, i)));
+        return CL_SUCCESS;
+    }
+    cl_int code = copy_in_one_call(stream, work, copy);
+    if (code != CL_INVALID_VALUE || !stream->bridge->driver.is_nvidia)
+        return code;
+    /* NVIDIA's driver wants the gap after a box within the buffer too. So the last slice or row goes by itself. */
+    size_t last_rows = copy.box.slices > 1 ? copy.box.rows : 1;
+    struct copy last = row_of(copy, copy.box.rows * copy.box.slices - last_rows);
+    last.box.rows = last_rows;
+    if (copy.box.slices > 1)
+        copy.box.slices--;
+    else
+        copy.box.rows--;
+    TRY(copy_box(stream, work, copy));
+    return copy_box(stream, work, last);
 }
 
 static cl_int copy_directly(struct stream *stream, struct bridge_work *work, struct copy copy)
 {
     bool from_image = place_is_image_object(&copy.from);
     if (!from_image && !place_is_image_object(&copy.to))
-        return is_one_row(copy.box) ? copy_row(stream, work, copy) : copy_box(stream, work, copy);
+        return copy_box(stream, work, copy);
     const struct place *image = from_image ? &copy.from : &copy.to, *other = from_image ? &copy.to : &copy.from;
     size_t origin[3], region[3], other_origin[3];
     place_in_texels(image, copy.box, origin, region);
