@@ -25,8 +25,8 @@ RECORDED = BUILD / "recorded-programs"
 CORES = len(os.sched_getaffinity(0))
 GENERATED_KERNELS = 300
 # The behaviour tests that are about whichever device comes first.
-GPU_TOPICS = """atomics binary_format build build_options builtins collectives cuda examples images kernels maths
-merged_groups printf programs runtime spirv vectorizer vectorizer_edges video_example"""
+GPU_TOPICS = """atomics binary_format build build_options builtins collectives cuda examples gotos images kernels
+maths merged_groups printf programs runtime spirv vectorizer vectorizer_edges video_example"""
 REMOTE_TOPICS = "atomics binary_format build_options builtins collectives images kernels printf programs runtime spirv"
 SANITIZERS = {"asan": "address,undefined", "tsan": "thread"}
 SANITIZER_SETTINGS = {

@@ -98,11 +98,19 @@ static void return_from_dead_ends(struct unit *unit, LLVMValueRef function)
     }
 }
 
+void flow_make_reducible(struct unit *unit, LLVMValueRef function)
+{
+    run_passes(unit, function, "lower-switch,mergereturn");
+    /* LLVM 22 gives the phis wrong values where one block branches to two of a cycle's entries. */
+    if (ir_is_irreducible(function))
+        run_passes(unit, function, "break-crit-edges,fix-irreducible");
+}
+
 void flow_canonicalize(struct unit *unit, LLVMValueRef function)
 {
     return_from_dead_ends(unit, function);
     if (LLVMCountBasicBlocks(function) == 1)
         return;
-    run_passes(unit, function, "lower-switch,mergereturn,fix-irreducible");
+    flow_make_reducible(unit, function);
     ir_canonicalize_loops(function);
 }

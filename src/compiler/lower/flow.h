@@ -28,6 +28,8 @@ struct flow {
 };
 
 struct flow flow_describe(LLVMValueRef function, bool count_trips);
+/* Leaves no switch, one return, and one way into each cycle. */
+void flow_make_reducible(struct unit *unit, LLVMValueRef function);
 /* Leaves one return, two-way branches only, and loops in the form of `ir_canonicalize_loops`. */
 void flow_canonicalize(struct unit *unit, LLVMValueRef function);
 

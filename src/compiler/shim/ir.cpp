@@ -5,6 +5,7 @@
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/AssumptionCache.h>
+#include <llvm/Analysis/CFG.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
@@ -55,6 +56,14 @@ unsigned ir_describe_blocks(LLVMValueRef function, bool count_trips, ir_block *b
                            header(loop ? loop->getParentLoop() : nullptr), trips.lookup(loop)};
     }
     return count;
+}
+
+bool ir_is_irreducible(LLVMValueRef function)
+{
+    Function &body = *unwrap<Function>(function);
+    DominatorTree dominators(body);
+    ReversePostOrderTraversal<const Function *> order(&body);
+    return containsIrreducibleCFG<const BasicBlock *>(order, LoopInfo(dominators));
 }
 
 void ir_canonicalize_loops(LLVMValueRef function)

@@ -18,6 +18,8 @@ struct ir_block {
 
 /* Describes the reachable blocks in reverse post-order, and returns their number. */
 unsigned ir_describe_blocks(LLVMValueRef function, bool count_trips, struct ir_block *blocks);
+/* Whether some cycle has several ways in. */
+bool ir_is_irreducible(LLVMValueRef function);
 /* Gives each loop a preheader, exit blocks of its own, a latch with no other successor, and LCSSA form. */
 void ir_canonicalize_loops(LLVMValueRef function);
 /* Asks the unroller to unroll the loop with this latch fully, unless the source has a pragma. */

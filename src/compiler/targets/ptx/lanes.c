@@ -89,8 +89,9 @@ void find_active_lanes(struct unit *unit)
         return;
     /* Then lanes that reach a block by different paths, as with `a || b`, come to it through one branch. */
     flow_canonicalize(unit, unit->kernel);
-    run_passes(unit, unit->kernel,
-               "simplifycfg,lower-switch,mergereturn,fix-irreducible,unify-loop-exits,structurizecfg");
+    run_passes(unit, unit->kernel, "simplifycfg");
+    flow_make_reducible(unit, unit->kernel);
+    run_passes(unit, unit->kernel, "unify-loop-exits,structurizecfg");
     ir_canonicalize_loops(unit->kernel);
 
     struct lane_masks masks = {.unit = unit, .flow = flow_describe(unit->kernel, false)};
