@@ -6,10 +6,9 @@
 #include <stdlib.h>
 
 enum { MAX_IMAGE_FORMATS = 1024 };
-
-/* From "OpenCL 1.2 ...". 0 if it is something else. */
 enum { NVIDIA_VENDOR_ID = 0x10de };
 
+/* From "OpenCL 1.2 ...". 0 if it is something else. */
 static cl_version parse_version(const char *text)
 {
     static const char prefix[] = "OpenCL ";
