@@ -145,6 +145,14 @@ static unsigned choose_fixed_width(struct plan *plan, const struct survey *surve
     return 1;
 }
 
+/* Doubles fill a register with half the lanes. And sixteen separate loads, with their shuffles, make a loop too long
+ * for the processor to overlap one trip's cache misses with the next one's. */
+static bool suits_half_vectors(const struct survey *survey, unsigned native)
+{
+    return (native >= 8 && survey->wide_cost > survey->vector_cost / 2) ||
+           (native >= 16 && survey->gathering_cost > survey->vector_cost / 4);
+}
+
 struct plan plan_kernel(struct unit *unit)
 {
     const struct kernel_variant *variant = unit->variant;
@@ -163,7 +171,7 @@ struct plan plan_kernel(struct unit *unit)
     unsigned width = choose_fixed_width(&plan, &survey);
     if (width)
         plan.general = (struct tile){(unsigned)min_u64(width, native), (unsigned)divide_up(width, native), 1};
-    else if (native >= 8 && survey.wide_cost > survey.vector_cost / 2)
+    else if (suits_half_vectors(&survey, native))
         plan.general.lanes /= 2;
     if (!variant->hot || !unit->optimize || width == 1)
         return plan;

@@ -49,7 +49,8 @@ static double access_cost(struct survey *survey, LLVMValueRef access, bool maske
         if (vectors <= 1)
             return (masked ? 2 : 1) * registers;
         /* A first version masks every access, and the mask has to be shuffled like the data. */
-        return (masked || !unit->variant->hot ? 2 : 1) * (registers + 2 * vectors);
+        bool is_shuffled = is_vector(accessed_type(access)) || vectors > registers;
+        return (masked || (is_shuffled && !unit->variant->hot) ? 2 : 1) * (registers + 2 * vectors);
     }
     survey->has_gathers |= !is_in_private_array(address_of(access));
     double per_lane = opcode_of(access) == LLVMStore ? (unit->cpu.mask_registers ? 2.5 : 4)
@@ -131,13 +132,18 @@ static unsigned most_live_registers(const struct survey *survey, const struct bl
 static void survey_block(struct survey *survey, const struct block *block, double weight)
 {
     const struct block_shape *flow = &survey->shapes.blocks[block->index];
-    double scalar = 0, vector = 0, wide = 0, real = 0, whole_vectors = 0;
+    double scalar = 0, vector = 0, wide = 0, real = 0, whole_vectors = 0, gathered = 0;
     FOR_INSTRUCTIONS (instruction, block->ir) {
         enum primitive primitive = primitive_of(instruction);
         double cost = vector_cost(survey, instruction, block);
         scalar += scalar_cost(survey->unit, instruction);
         vector += cost;
-        whole_vectors += address_of(instruction) && is_vector(accessed_type(instruction)) ? cost : 0;
+        if (address_of(instruction) && is_vector(accessed_type(instruction))) {
+            whole_vectors += cost;
+            if (shape_of(&survey->shapes, address_of(instruction))->form == FORM_VARYING &&
+                size_of(survey->unit, accessed_type(instruction)) >= 16)
+                gathered += cost;
+        }
         real += LLVMCanValueUseFastMathFlags(instruction) ? cost : 0;
         wide += LLVMGetTypeKind(scalar_type(accessed_type(instruction))) == LLVMDoubleTypeKind ? cost : 0;
         if (shape_of(&survey->shapes, instruction)->form != FORM_AFFINE)
@@ -157,6 +163,7 @@ static void survey_block(struct survey *survey, const struct block *block, doubl
     survey->wide_cost += weight * wide;
     survey->real_cost += weight * real;
     survey->transposing_cost += weight * whole_vectors;
+    survey->gathering_cost += weight * gathered;
     survey->most_live = (unsigned)max_u64(survey->most_live, most_live_registers(survey, block));
     if (block->loop)
         survey->loop_cost[block->loop->header->index] += weight * vector;

@@ -11,6 +11,7 @@ struct survey {
     double wide_cost;                /* the share of the vectors' cost that is on 64-bit floats */
     double real_cost;                /* and on floats of any size */
     double transposing_cost;         /* and on loads and stores of the source's vectors */
+    double gathering_cost;           /* and on those of 16 bytes or more that go lane by lane */
     double *loop_cost;               /* by header, of the loop's own blocks */
     uint64_t vector_instructions, array_bytes;
     unsigned most_live; /* registers for the values that a block still needs, at the worst place */
