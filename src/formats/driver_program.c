@@ -100,7 +100,8 @@ static cl_int build(const struct driver *driver, cl_program program, const struc
     /* The kinds of the arguments are wanted, whether or not the application may then ask for them. With that option
      * NVIDIA's compiler fails on a kernel that has none. */
     cl_int code = build_with(driver, program, order, "-cl-kernel-arg-info ");
-    return code == CL_BUILD_PROGRAM_FAILURE && driver->is_nvidia ? build_with(driver, program, order, "") : code;
+    bool has_failed = code == CL_BUILD_PROGRAM_FAILURE || code == CL_COMPILE_PROGRAM_FAILURE;
+    return has_failed && driver->is_nvidia ? build_with(driver, program, order, "") : code;
 }
 
 /* The program may be there even after a failure, with the log. */

@@ -269,15 +269,15 @@ def test_nvidias_driver_moves_a_box_that_ends_with_its_buffer():
     (queue,) = open_queues(f"bridge:{OFFLINE}")
     for slices in (1, 3):
         expected = np.zeros((slices, 4, 100), np.uint8)
-        data = upload(queue, expected.ravel()[:-36])
+        data = upload(queue, expected.ravel()[:-40])
         cl.enqueue_migrate_mem_objects(queue, [data]).wait()
-        expected[:, :, :64] = box = np.random.default_rng(1).integers(1, 256, (slices, 4, 64), np.uint8)
+        expected[:, :, :60] = box = np.random.default_rng(1).integers(1, 256, (slices, 4, 60), np.uint8)
         where = {"buffer_origin": (0, 0), "host_origin": (0, 0), "buffer_pitches": (100, 400)}
-        cl.enqueue_copy(queue, data, box, region=(64, 4, slices), **where)
+        cl.enqueue_copy(queue, data, box, region=(60, 4, slices), **where)
         found = np.zeros_like(box)
-        cl.enqueue_copy(queue, found, data, region=(64, 4, slices), **where)
+        cl.enqueue_copy(queue, found, data, region=(60, 4, slices), **where)
         assert_array_equal(found, box)
-        assert_array_equal(download(queue, data, np.uint8), expected.ravel()[:-36])
+        assert_array_equal(download(queue, data, np.uint8), expected.ravel()[:-40])
 
 
 @isolated

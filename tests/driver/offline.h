@@ -4,7 +4,7 @@
  * OFFLINE_VERSION is "1.0", "1.1" or "1.2". A call of a function that is newer than that aborts the process, as does
  * releasing a buffer before its sub-buffers, or using one of them while another queue writes the other. With
  * OFFLINE_AS_NVIDIA it has that vendor's id and habits: sub-buffers must be released newest first and not be made
- * during a transfer, and the gap after a box must lie within its buffer.
+ * during a transfer, the gap after a box must lie within its buffer, and host memory may lie anywhere.
  *
  * Its binaries are "OFFLINE", any bytes, and one last byte that makes the sum of all a multiple of 256. Each has the
  * kernels add(int *sum, int *a, int *b) and scale(long *data, long factor, local char *unused). Commands run at once.

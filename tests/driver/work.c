@@ -239,7 +239,8 @@ static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const v
 /* Returns whether the command is to run. If not, `*code` is what its enqueue returns. */
 static bool accept(const char *function, const void *host, cl_event *event, cl_int *code)
 {
-    *code = (uintptr_t)host % HOST_ALIGNMENT ? CL_INVALID_HOST_PTR : told_failure(function);
+    bool is_misaligned = (uintptr_t)host % HOST_ALIGNMENT && !getenv("OFFLINE_AS_NVIDIA");
+    *code = is_misaligned ? CL_INVALID_HOST_PTR : told_failure(function);
     if (*code)
         return false;
     *event = new_object(sizeof **event);

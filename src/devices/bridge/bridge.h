@@ -36,8 +36,8 @@ struct bridge {
     cl_sampler samplers[SAMPLER_KINDS];
     struct bytes shared_pointers; /* an array of all SVM allocations */
 
-    /* NVIDIA's driver crashes if threads use a buffer and its sub-buffers at once. There this is held during each call
-     * that makes, uses or releases a memory object. No other lock is taken under it. */
+    /* NVIDIA's driver crashes if threads use a buffer and its sub-buffers at once. There this is held during every
+     * CALL_VENDOR, and while a memory object is made. No other lock is taken under it. */
     pthread_mutex_t call_lock;
 
     pthread_mutex_t lock; /* never held during a call of the driver or the core */

@@ -115,7 +115,8 @@ static cl_int copy_box(struct stream *stream, struct bridge_work *work, struct c
     cl_int code = copy_in_one_call(stream, work, copy);
     if (code != CL_INVALID_VALUE || !stream->bridge->driver.is_nvidia)
         return code;
-    /* NVIDIA's driver wants the gap after a box within the buffer too. So the last slice or row goes by itself. */
+    /* NVIDIA's driver wants the gap after a box within the buffer too. So the last slice or row goes by itself,
+     * from whatever host address: that driver needs no alignment. */
     size_t last_rows = copy.box.slices > 1 ? copy.box.rows : 1;
     struct copy last = row_of(copy, copy.box.rows * copy.box.slices - last_rows);
     last.box.rows = last_rows;
@@ -123,7 +124,7 @@ static cl_int copy_box(struct stream *stream, struct bridge_work *work, struct c
         copy.box.slices--;
     else
         copy.box.rows--;
-    TRY(copy_box(stream, work, copy));
+    TRY(is_one_row(copy.box) ? copy_row(stream, work, copy) : copy_in_one_call(stream, work, copy));
     return copy_box(stream, work, last);
 }
 
