@@ -458,8 +458,9 @@ def test_all_svm_together_fits_the_card():
 
 @mock_only
 def test_the_application_may_capture_a_cuda_graph_meanwhile():
-    [queue] = open_queues()
+    devices()
     mock_variable("is_capturing").value = True
+    [queue] = open_queues()
     check_step(queue)
     assert from_device(on_card(queue, 3 << 20), U32, queue).all()
     mode = ctypes.c_int(0)

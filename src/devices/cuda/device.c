@@ -81,7 +81,10 @@ static cu_result create_context(struct card *card)
     CU_TRY(cuda.cuInit(0));
     CU_TRY(find_card(card, &device));
     CU_TRY(cuda.cuCtxCreate(&card->context, 0, device));
+    int capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    cuda.cuThreadExchangeStreamCaptureMode(&capture_mode);
     cu_result result = create_streams(card);
+    cuda.cuThreadExchangeStreamCaptureMode(&capture_mode);
     cuda.cuCtxPopCurrent(&(cu_context){NULL});
     cuda_guard_exit();
     if (result != CU_SUCCESS) {
