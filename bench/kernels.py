@@ -29,6 +29,7 @@ SPOT_CHECK_STEP = 61
 def serve(pipe: Connection, vendors: str, kind: str, suite: Path) -> None:
     """Answer ("load", name, scale), ("result", step) and ("time",) on one runtime, in a process of its own."""
     vendors, *settings = vendors.split(";")
+    os.environ.pop("OCL_ICD_FILENAMES", None)  # the loader would put those drivers first
     os.environ.update((setting.partition("=")[::2] for setting in settings), PYOPENCL_NO_CACHE="1")
     os.environ["OCL_ICD_VENDORS"] = vendors
     warnings.simplefilter("ignore")

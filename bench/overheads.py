@@ -19,6 +19,8 @@ from pathlib import Path
 def probe(program: Path, spec: str) -> dict[str, float]:
     """One run with a kernel that no cache holds, then one with the same kernel."""
     vendors, *settings = spec.split("=", 1)[1].split(";")
+    if Path(vendors).is_dir():
+        vendors += "/"  # for the CUDA toolkit's loader
     env = dict(os.environ, OCL_ICD_VENDORS=vendors, **dict(setting.split("=", 1) for setting in settings))
     salt = str(random.randrange(1, 2**30))
     figures: dict[str, float] = {}
@@ -36,6 +38,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--need", default="", metavar="FIGURE=RATIO,...", help="least speed against the best peer")
     options = parser.parse_args()
+    os.environ.pop("OCL_ICD_FILENAMES", None)  # the loader would put those drivers first
 
     samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as scratch:

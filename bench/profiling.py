@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """What `weft profile` adds to the time of a program that does nothing but launch kernels of 100 microseconds.
 
-Run it on Weft alone: OCL_ICD_VENDORS=$PWD/build/icd build/venv/bin/python bench/profiling.py
+Run it on Weft alone: OCL_ICD_VENDORS=$PWD/build/icd/ build/venv/bin/python bench/profiling.py
 """
 
 import statistics

@@ -65,7 +65,7 @@ class Runner:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("WEFT_", "OCL_"))}
         with tempfile.TemporaryDirectory(prefix="weft-test-") as cache, tempfile.TemporaryFile() as log:
             environment |= {} if "WEFT_DEVICES" in self.settings else {"CUDA_VISIBLE_DEVICES": ""}
-            environment |= self.settings | {"OCL_ICD_VENDORS": str(self.tree / "icd"), "XDG_CACHE_HOME": cache}
+            environment |= self.settings | {"OCL_ICD_VENDORS": f"{self.tree}/icd/", "XDG_CACHE_HOME": cache}
             environment |= {"PYTHONPATH": str(ROOT / "tests"), "OPENBLAS_NUM_THREADS": "1"}
             process = subprocess.Popen(
                 self.command,

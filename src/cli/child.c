@@ -45,6 +45,8 @@ static bool make_vendors(struct vendors *vendors)
     if (!mkdtemp(folder))
         return false;
     (void)snprintf(vendors->file, sizeof vendors->file, "%s/weft.icd", folder);
+    /* The CUDA toolkit's loader puts no slash between the folder and a file. */
+    (void)snprintf(folder + strlen(folder), sizeof vendors->setting - strlen(vendors->setting), "/");
     FILE *file = fopen(vendors->file, "we");
     bool is_written = file && fprintf(file, "%s\n", library_path()) > 0;
     return file && fclose(file) == 0 && is_written;

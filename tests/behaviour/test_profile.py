@@ -262,6 +262,11 @@ def test_no_driver_comes_ahead_of_weft_unless_vendors_are_chosen(vendors, kept):
     assert result.stdout.splitlines()[0] == kept
 
 
+def test_the_vendors_folder_suits_a_loader_that_adds_no_slash():
+    result = weft("profile", "sh", "-c", 'cat "${OCL_ICD_VENDORS}weft.icd"', OCL_ICD_VENDORS="")
+    assert result.stdout.splitlines()[0].endswith("/libweft.so")
+
+
 def test_a_program_without_opencl_is_pointed_out():
     result, report = profile(["sh", "-c", "printf out; echo err >&2; exit 5"])
     assert (result.returncode, result.stdout.splitlines()[0], report["kernels"]) == (5, "out", [])

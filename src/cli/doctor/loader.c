@@ -111,10 +111,10 @@ static enum verdict judge(struct search *search, const char *file, const char *l
     return is_cause ? VERDICT_PROBLEM : VERDICT_WARNING;
 }
 
-/* Only a folder means the same to every loader. */
+/* Only a folder with a slash at its end means the same to every loader. */
 static void advise_weft_alone(const char *lead)
 {
-    advise("%s: %sexport OCL_ICD_VENDORS=$(mktemp -d) && echo %s > \"$OCL_ICD_VENDORS/weft.icd\"", lead,
+    advise("%s: %sexport OCL_ICD_VENDORS=$(mktemp -d)/ && echo %s > \"$OCL_ICD_VENDORS/weft.icd\"", lead,
            getenv("OCL_ICD_FILENAMES") ? "unset OCL_ICD_FILENAMES && " : "", shell_word(library_path()));
 }
 
@@ -248,7 +248,8 @@ static void explain_absence(const struct search *search)
 {
     if (search->variable && search->holds_weft) {
         report(VERDICT_PROBLEM, "vendors",
-               "%s names %s, but this loader does not look there; Khronos' takes only a folder, in OCL_ICD_VENDORS",
+               "%s names %s, but this loader does not look there; Khronos' takes only a folder, in OCL_ICD_VENDORS, "
+               "and the CUDA toolkit's only one that ends in a slash",
                search->variable, search->place);
         advise_weft_alone("Offer Weft alone, under any loader");
         return;
