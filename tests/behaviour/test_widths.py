@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from test_settings import run
 
+needs_avx512 = pytest.mark.skipif("avx512vl" not in Path("/proc/cpuinfo").read_text(), reason="it needs AVX-512")
+
 SCRIPT = """
 import sys, pyopencl as cl
 queue = cl.CommandQueue(context := cl.create_some_context(False))
@@ -28,7 +30,7 @@ def test_contiguous_64_bit_elements_are_vectorised_with_short_vectors(element):
     assert first_width(source, "x86-64-v2") == 4
 
 
-@pytest.mark.skipif("avx512vl" not in Path("/proc/cpuinfo").read_text(), reason="it needs AVX-512")
+@needs_avx512
 def test_gathers_of_whole_vectors_get_half_of_sixteen_lanes():
     source = """kernel void k(global float *a, global const float4 *b) {
         float4 sum = 0;
@@ -39,3 +41,19 @@ def test_gathers_of_whole_vectors_get_half_of_sixteen_lanes():
         a[get_global_id(0)] = sum.x + sum.y + sum.z + sum.w;
     }"""
     assert first_width(source, "x86-64-v4") == 8
+
+
+@needs_avx512
+def test_long_code_on_many_full_vectors_is_not_widened_again():
+    """Its scalar sum makes vectors seem to pay, but for the spills."""
+    starts = "".join(f"uint16 v{i} = seed * {2 * i + 3};" for i in range(32))
+    steps = "".join(f"v{i % 32} += v{(i + 7) % 32} ^ v{(i + 19) % 32}; n = n * 3 ^ {i};" for i in range(128))
+    source = f"""kernel void k(global uint *a, global const uint16 *b) {{
+        uint n = a[get_global_id(0)];
+        uint16 seed = b[0] + n;
+        {starts} {steps}
+        seed = {" + ".join(f"v{i}" for i in range(32))};
+        seed.lo += seed.hi;
+        a[get_global_id(0)] = n + seed.s0 + seed.s1 + seed.s2 + seed.s3 + seed.s4 + seed.s5 + seed.s6 + seed.s7;
+    }}"""
+    assert first_width(source, "x86-64-v4") == 1

@@ -6,6 +6,7 @@ enum {
     TILE_CODE_BUDGET = 2500,      /* vector instructions in the fast version */
     TILE_ARRAY_BUDGET = 32 << 10, /* bytes of private arrays in a tile */
     LARGEST_SECOND_CHOICE = 4000, /* vector instructions */
+    CROWDED_REGISTERS = 12,       /* live values for each register */
     SPARE_REGISTERS = 4,
     OPERATIONS_PER_CYCLE = 3,
 };
@@ -110,6 +111,15 @@ static uint64_t decisive_arguments(const struct survey *survey)
     return found;
 }
 
+/* Long code spills. Where the source's own vectors fill the registers already, that eats all the gain. With values for
+ * many times the registers, nearly every operation loads and stores. */
+static double spill_factor(const struct survey *survey)
+{
+    if (survey->vector_instructions <= TILE_CODE_BUDGET)
+        return 1;
+    return survey->most_live > CROWDED_REGISTERS * survey->unit->cpu.vector_registers ? 2.5 : 1.5;
+}
+
 /* Returns 0 if the width is free, and vectors seem to pay. */
 static unsigned choose_fixed_width(struct plan *plan, const struct survey *survey)
 {
@@ -126,8 +136,7 @@ static unsigned choose_fixed_width(struct plan *plan, const struct survey *surve
     /* Regions cost each work-item something, and much of the code between barriers runs for few of them. */
     double ratio = survey->vector_cost / (survey->scalar_cost * survey->shapes.tile.lanes + 1);
     ratio /= uses_primitive(unit, PRIMITIVE_BARRIER) ? 2 : 1;
-    /* Code this long spills. Where the source's own vectors fill the registers already, that eats all the gain. */
-    ratio *= survey->vector_instructions > TILE_CODE_BUDGET ? 1.5 : 1;
+    ratio *= spill_factor(survey);
     uint64_t row = row_length(unit, plan);
     if (row == 1) {
         plan->reason = "a group has no more";
