@@ -9,7 +9,8 @@ enum {
     BRIEF_BYTES = 256 << 10,
     BRIEF_ROWS = 1024,
     LINE_BYTES = 64,
-    BLOCK_BYTES = 4096, /* of repeated patterns, which stay in the nearest cache */
+    PREFETCH_BYTES = 2048, /* ahead of a copy: the processor's own prefetcher stops at each page's end */
+    BLOCK_BYTES = 4096,    /* of repeated patterns, which stay in the nearest cache */
 };
 
 static cl_int begin(struct command *command, bool *brief)
@@ -25,9 +26,11 @@ static void copy_past_caches(char *to, const char *from, size_t size)
 {
     size_t done = min_u64(size, -(uintptr_t)to % LINE_BYTES);
     memcpy(to, from, done);
-    for (; done + LINE_BYTES <= size; done += LINE_BYTES)
+    for (; done + LINE_BYTES <= size; done += LINE_BYTES) {
+        __builtin_prefetch(from + min_u64(done + PREFETCH_BYTES, size));
         for (size_t i = done; i < done + LINE_BYTES; i += 16)
             stream_16_bytes(to + i, from + i);
+    }
     memcpy(to + done, from + done, size - done);
 }
 
