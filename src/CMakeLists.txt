@@ -17,6 +17,8 @@ weft_sources(runtime_sources api core devices)
 list(FILTER runtime_sources EXCLUDE REGEX /devices/cuda/probe/)
 add_library(weft-runtime OBJECT ${runtime_sources})
 target_link_libraries(weft-runtime PUBLIC weft-net weft-common Threads::Threads m ${CMAKE_DL_LIBS})
+# glibc 2.36 tests a processor's features with 1 << bit, and AVX512VL is bit 31.
+set_source_files_properties(devices/cpu/processor.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift-base)
 
 add_library(weft SHARED)
 target_link_libraries(weft PRIVATE weft-runtime)
