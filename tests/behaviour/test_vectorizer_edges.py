@@ -1,5 +1,6 @@
 """Legal kernels at the edges of the vectoriser's reasoning, which the kernel generator does not reach."""
 
+import itertools
 import os
 
 import numpy as np
@@ -245,3 +246,28 @@ def test_a_huge_kernel_that_is_compiled_in_pieces_keeps_its_values_and_exits():
 
 def test_a_huge_kernel_keeps_valid_line_tables():
     check_huge_kernel("never", "-g")
+
+
+def check_narrowing_stores(lanes):
+    """The group leaves one lane of its last vector active."""
+    configure(lanes=lanes)
+    types = {"char": np.int8, "short": np.int16, "int": np.int32, "long": np.int64}
+    count = lanes + 1
+    for narrow, wide in itertools.combinations(types, 2):
+        program = build(f"""kernel void k(global {narrow} *out, global const {wide} *in) {{
+            out[get_local_id(0)] = in[get_local_id(0)];
+        }}""")
+        out = launch(program.k, (count,), (count,), np.full(32, -1, types[narrow]), np.arange(32, dtype=types[wide]))
+        assert out.tolist() == [*range(count), *[-1] * (32 - count)], (narrow, wide)
+
+
+def test_a_narrowing_store_after_four_lanes_spares_its_neighbours():
+    check_narrowing_stores(4)
+
+
+def test_a_narrowing_store_after_eight_lanes_spares_its_neighbours():
+    check_narrowing_stores(8)
+
+
+def test_a_narrowing_store_after_sixteen_lanes_spares_its_neighbours():
+    check_narrowing_stores(16)

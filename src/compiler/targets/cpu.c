@@ -98,6 +98,16 @@ static void optimize_vector_code(struct unit *unit)
         run_passes(unit, NULL, "function(early-cse,instsimplify,adce,simplifycfg)");
 }
 
+/* The same vector, which the back end cannot see through. Its size is a multiple of four bytes. */
+static LLVMValueRef build_pinned(struct unit *unit, LLVMValueRef vector)
+{
+    LLVMTypeRef type = LLVMTypeOf(vector);
+    LLVMTypeRef floats = LLVMVectorType(LLVMFloatTypeInContext(unit->context), (unsigned)size_of(unit, type) / 4);
+    vector = LLVMBuildBitCast(unit->builder, vector, floats, "");
+    vector = call_intrinsic(unit, "llvm.arithmetic.fence", floats, vector, NULL);
+    return LLVMBuildBitCast(unit->builder, vector, type, "");
+}
+
 /* LLVM turns a rotation by whole bytes into a shuffle, and then doubles it by moving it across a logical operation. */
 static void pin_byte_rotations(struct unit *unit)
 {
@@ -112,11 +122,25 @@ static void pin_byte_rotations(struct unit *unit)
             LLVMValueRef amount = LLVMGetAggregateElement(LLVMGetOperand(call, 2), 0);
             if (!amount || !constant_of(amount, &bits) || bits % 8)
                 continue;
-            LLVMTypeRef floats = LLVMVectorType(LLVMFloatTypeInContext(unit->context), unit->cpu.vector_bytes / 4);
             position_before(unit, call);
-            LLVMValueRef result = LLVMBuildBitCast(unit->builder, build_copy(unit, call, NULL), floats, "");
-            result = call_intrinsic(unit, "llvm.arithmetic.fence", floats, result, NULL);
-            replace_instruction(call, LLVMBuildBitCast(unit->builder, result, type, ""));
+            replace_instruction(call, build_pinned(unit, build_copy(unit, call, NULL)));
+        }
+    }
+}
+
+/* With AVX-512, LLVM 22 folds a truncation into a masked store. If only one lane then proves active, it stores that
+ * lane's wide value, over its neighbours. */
+static void pin_masked_stores(struct unit *unit)
+{
+    struct list all = all_instructions(unit);
+    FOR_LIST (LLVMValueRef, call, all) {
+        if (!is_intrinsic(call, "llvm.masked.store"))
+            continue;
+        LLVMValueRef value = LLVMGetOperand(call, 0);
+        unsigned bits = integer_bits(LLVMTypeOf(value)), lanes = LLVMGetVectorSize(LLVMTypeOf(value));
+        if (bits && bits < 64 && is_power_of_two(lanes) && bits * lanes >= 32) {
+            position_before(unit, call);
+            LLVMSetOperand(call, 0, build_pinned(unit, value));
         }
     }
 }
@@ -159,7 +183,9 @@ static void compile(struct unit *unit, struct bytes *object)
     STEP("regions", cut_regions(&vectorizer));
     STEP("widen", build_driver(&vectorizer));
     STEP("optimize", optimize_vector_code(unit));
-    if (!unit->cpu.mask_registers) {
+    if (unit->cpu.mask_registers) {
+        STEP("stores", pin_masked_stores(unit));
+    } else {
         STEP("masks", widen_masks(unit));
         STEP("rotations", pin_byte_rotations(unit));
     }
