@@ -18,7 +18,7 @@ def doctor(tmp_path):
     """Runs it in a sound set-up, but for the settings given. None removes one."""
 
     def run(command=WEFT, **settings):
-        environment = {"PATH": os.environ["PATH"], "HOME": tmp_path, "OCL_ICD_VENDORS": BUILD / "icd"} | settings
+        environment = {"PATH": os.environ["PATH"], "HOME": tmp_path, "OCL_ICD_VENDORS": f"{BUILD}/icd/"} | settings
         environment = {name: str(value) for name, value in environment.items() if value is not None}
         return subprocess.run([command, "doctor"], env=environment, capture_output=True, text=True, timeout=100)
 
@@ -76,10 +76,10 @@ def test_a_bad_icd_file_is_named_and_the_advice_mends_it(doctor, tmp_path, conte
     vendors.mkdir()
     if contents is not None:
         (vendors / "weft.icd").write_bytes(contents)
-    found = diagnosis(doctor(OCL_ICD_VENDORS=vendors))
+    found = diagnosis(doctor(OCL_ICD_VENDORS=f"{vendors}/"))
     assert cause in found
     follow(found)
-    assert doctor(OCL_ICD_VENDORS=vendors).returncode == 0
+    assert doctor(OCL_ICD_VENDORS=f"{vendors}/").returncode == 0
 
 
 def test_a_conda_environment_with_its_own_vendors_folder(doctor, tmp_path):
@@ -107,13 +107,13 @@ def test_another_vendors_driver_that_crashes(doctor, tmp_path):
     source = "void *clGetExtensionFunctionAddress(void) { return *(void *volatile *)0; }"
     (tmp_path / "acme.icd").write_text(f"{compile_c(source, tmp_path / 'libacme.so')}\n")
     shutil.copy(BUILD / "icd/weft.icd", tmp_path)
-    assert "acme.icd crashes with SIGSEGV" in diagnosis(doctor(OCL_ICD_VENDORS=tmp_path))
+    assert "acme.icd crashes with SIGSEGV" in diagnosis(doctor(OCL_ICD_VENDORS=f"{tmp_path}/"))
 
 
 def test_another_vendors_stale_file_is_only_a_warning(doctor, tmp_path):
     (tmp_path / "acme.icd").write_text("libacme.so\n")
     shutil.copy(BUILD / "icd/weft.icd", tmp_path)
-    assert "acme.icd does not load" in diagnosis(doctor(OCL_ICD_VENDORS=tmp_path), "warning")
+    assert "acme.icd does not load" in diagnosis(doctor(OCL_ICD_VENDORS=f"{tmp_path}/"), "warning")
 
 
 @pytest.mark.parametrize(("compiler", "cause"), [(None, "No such file"), ("#!/bin/sh\nexit 3\n", "status 3")])
@@ -159,6 +159,12 @@ def test_a_cache_that_cannot_be_used(doctor, tmp_path):
 )
 def test_a_device_or_a_setting_that_cannot_be_used(doctor, settings, cause):
     assert cause in diagnosis(doctor(**settings))
+
+
+def test_a_misspelt_setting(doctor):
+    found = diagnosis(doctor(WEFT_DEVICE="cuda"), "warning")
+    assert "WEFT_DEVICE is not a setting" in found
+    assert "warning" not in doctor(WEFT_VERIFY="1", WEFT_DEVICE="", WEFT_DEVICES="cpu").stdout
 
 
 def test_the_way_to_a_server(doctor, tmp_path):

@@ -6,6 +6,7 @@
 #include "formats/cache_folder.h"
 #include "util/file.h"
 #include "util/settings.h"
+#include "util/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -82,6 +83,30 @@ static void check_settings(void)
     }
 }
 
+static bool is_known(const char *name)
+{
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+        if (strcmp(name, setting_descriptions[setting].name) == 0)
+            return true;
+    /* The compiler's aids for debugging, and the variable of the systemd unit. */
+    return parse_choice("WEFT_PRINT_IR|WEFT_VERIFY|WEFT_SERVE_OPTIONS", name, &(uint64_t){0});
+}
+
+static void check_spelling(void)
+{
+    for (char **entry = environ; *entry; entry++) {
+        char name[LINE_BYTES];
+        const char *equals = strchr(*entry, '=');
+        if (!starts_with(*entry, "WEFT_") || !equals || !equals[1])
+            continue;
+        (void)snprintf(name, sizeof name, "%.*s", (int)(equals - *entry), *entry);
+        if (!is_known(name)) {
+            report(VERDICT_WARNING, "setting", "%s is not a setting of Weft, and is ignored", name);
+            advise("Check its spelling: weft --help lists the settings.");
+        }
+    }
+}
+
 static bool can_write(int folder)
 {
     static const char zeros[TRIAL_BYTES];
@@ -134,6 +159,7 @@ static int run_doctor(const struct invocation *invocation)
     (void)invocation;
     report(VERDICT_OK, "library", "Weft " WEFT_VERSION " in %s", library_path());
     check_settings();
+    check_spelling();
     show_progress("asking the loader");
     check_loaders();
     check_cache();
