@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import numpy as np
 import pyopencl as cl
@@ -145,6 +146,16 @@ def test_crash_of_the_translator_is_a_build_error(tmp_path):
     translator.chmod(0o755)
     os.environ["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
     with pytest.raises(cl.Error, match="crashed on the module\nlast words"):
+        program_of(assemble("", "", "OpStore %out %one")).build()
+
+
+def test_a_translator_that_lacks_memory_names_the_limit(tmp_path):
+    translator = tmp_path / "llvm-spirv-22"
+    script = "import os\ntry:\n  while True: bytes(1 << 30)\nexcept MemoryError: os.abort()\n"
+    translator.write_text(f"#!{sys.executable}\n{script}")
+    translator.chmod(0o755)
+    os.environ |= {"PATH": f"{tmp_path}:{os.environ['PATH']}", "WEFT_COMPILE_MIB": "500"}
+    with pytest.raises(cl.Error, match="WEFT_COMPILE_MIB"):
         program_of(assemble("", "", "OpStore %out %one")).build()
 
 

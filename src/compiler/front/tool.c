@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STREAM_COUNT = 3 };
+enum { STREAM_COUNT = 3, STATUS_NOT_LOADED = 127 };
 
 static bool find_in(const char *folders, const char *name, struct bytes *path)
 {
@@ -65,6 +65,9 @@ bool tool_run(const char *const *arguments, struct span input, struct bytes *out
     } else if (!succeeded) {
         bytes_printf(log, "error: %s %s the module\n", arguments[0], WIFSIGNALED(status) ? "crashed on" : "refused");
         file_read(streams[STDERR_FILENO], 1 << 20, log);
+        /* A program that runs out of memory aborts, or fails to load. */
+        if (WIFSIGNALED(status) || WEXITSTATUS(status) == STATUS_NOT_LOADED)
+            bytes_printf(log, "note: it may have passed its memory limit, which WEFT_COMPILE_MIB sets\n");
     }
     for (int i = 0; i < STREAM_COUNT; i++)
         if (streams[i] >= 0)
