@@ -281,6 +281,18 @@ def test_nvidias_driver_moves_a_box_that_ends_with_its_buffer():
 
 
 @isolated
+def test_a_box_that_nvidias_driver_refuses_for_another_reason_fails():
+    os.environ["OFFLINE_AS_NVIDIA"] = "1"
+    (queue,) = open_queues(f"bridge:{OFFLINE}")
+    data = upload(queue, np.zeros(360, np.uint8))
+    cl.enqueue_migrate_mem_objects(queue, [data]).wait()
+    where = {"buffer_origin": (0, 0), "host_origin": (0, 0), "buffer_pitches": (100, 400), "region": (60, 4)}
+    ctypes.CDLL(str(OFFLINE)).offline_fail(b"clEnqueueWriteBufferRect", 0, cl.status_code.INVALID_VALUE)
+    with pytest.raises(cl.Error):
+        cl.enqueue_copy(queue, data, np.ones((4, 60), np.uint8), **where)
+
+
+@isolated
 def test_transfer_never_runs_beside_a_kernel_on_another_part_of_its_buffer():
     (first,) = open_queues(f"bridge:{OFFLINE}")
     second, scale = cl.CommandQueue(first.context), load(first).scale

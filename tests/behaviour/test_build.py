@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -49,7 +50,7 @@ def lose_the_compiler(folder):
         (folder / name).parent.mkdir()
         shutil.copy(built / name, folder / name)
     (folder / "weft.icd").write_text(f"{folder / 'lib/libweft.so'}\n")
-    os.environ.update(OCL_ICD_VENDORS=str(folder), WEFT_CACHE_MIB="0")
+    os.environ.update(OCL_ICD_VENDORS=f"{folder}/", WEFT_CACHE_MIB="0")
 
 
 def check_launch(binary, offset=0):
@@ -78,6 +79,19 @@ def test_code_runs_on_its_own_level_and_higher_ones_only(tmp_path):
     check_launch(lower)
     with pytest.raises(cl.Error, match="OUT_OF_RESOURCES"):
         check_launch(higher)
+
+
+@ON_X86
+@pytest.mark.parametrize("narrow", ["char", "short", "int"])
+def test_code_for_avx512_hides_truncations_from_masked_stores(tmp_path, narrow):
+    """test_vectorizer_edges.py checks the results, but only a processor with AVX-512 can get them wrong."""
+    source = tmp_path / "k.cl"
+    source.write_text(f"kernel void k(global {narrow} *a, global long *b) {{ int i = get_local_id(0); a[i] = b[i]; }}")
+    settings = os.environ | {"WEFT_LOG": "debug", "WEFT_PRINT_IR": "stores", "WEFT_CACHE_MIB": "0"}
+    code = weft_build(source, "-t", "x86-64-v4", "-o", tmp_path / "k.bin", env=settings, text=True).stderr
+    stores = re.findall(r"((?:.*\n){2}) +call void @llvm.masked.store", code)
+    assert stores
+    assert all("llvm.arithmetic.fence" in before for before in stores)
 
 
 @ON_X86
