@@ -29,7 +29,7 @@
 # CMAKE_FLAGS goes to CMake. CC and CXX pick the compilers.
 
 PYTHON := build/venv/bin/python
-ON_WEFT := OCL_ICD_VENDORS="$$PWD/build/icd/"
+ON_WEFT := unset OCL_ICD_FILENAMES; OCL_ICD_VENDORS="$$PWD/build/icd/"
 SEEDS := 0:5000
 POCL := bridge:/etc/OpenCL/vendors/pocl.icd
 FUZZ_SECONDS := 600

@@ -31,7 +31,7 @@ def serve(pipe: Connection, vendors: str, kind: str, suite: Path) -> None:
     vendors, *settings = vendors.split(";")
     os.environ.pop("OCL_ICD_FILENAMES", None)  # the loader would put those drivers first
     os.environ.update((setting.partition("=")[::2] for setting in settings), PYOPENCL_NO_CACHE="1")
-    os.environ["OCL_ICD_VENDORS"] = vendors
+    os.environ["OCL_ICD_VENDORS"] = f"{vendors}/" if Path(vendors).is_dir() else vendors  # for CUDA's loader
     warnings.simplefilter("ignore")
     import pyopencl as cl  # only now that the environment names the runtime
     from launch import Launch

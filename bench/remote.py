@@ -63,6 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     rounds = parser.parse_args().rounds
+    os.environ.pop("OCL_ICD_FILENAMES", None)  # the loader would put those drivers first
     os.environ.setdefault("OCL_ICD_VENDORS", f"{HERE.parent}/build/icd/")
     with tempfile.TemporaryDirectory() as scratch:
         medians = measure(Path(scratch), rounds)

@@ -136,7 +136,7 @@ assert "weft-compile" in failure(VALUE, "-DVALUE=3", cl.status_code.COMPILER_NOT
 
 def test_library_alone_runs_cached_programs_and_binaries(tmp_path):
     assert value_of(VALUE, "-DVALUE=1") == 1
-    environment = dict(os.environ, OCL_ICD_VENDORS=str(tmp_path), PYTHONPATH=str(Path(__file__).parent))
+    environment = dict(os.environ, OCL_ICD_VENDORS=f"{tmp_path}/", PYTHONPATH=str(Path(__file__).parent))
     os.environ["WEFT_CACHE_MIB"] = "0"
     program = build_bytes(VALUE.encode(), options="-DVALUE=2")
     assert result(program) == 2

@@ -31,7 +31,7 @@ def test_an_installed_tree_works_after_a_move(tmp_path):
     assert install("add", PREFIX=str(tmp_path / "first"), VENDORS=str(vendors)).returncode == 0
     moved = (tmp_path / "first").rename(tmp_path / "second place")
     (vendors / "weft.icd").write_text(f"{moved}/lib/libweft.so\n")
-    environment = os.environ | {"OCL_ICD_VENDORS": str(vendors), "WEFT_CACHE_MIB": "0", "WEFT_LOG": "debug"}
+    environment = os.environ | {"OCL_ICD_VENDORS": f"{vendors}/", "WEFT_CACHE_MIB": "0", "WEFT_LOG": "debug"}
     explain = [moved / "bin/weft", "explain", ROOT / "bench/kernels/triad.cl"]
     for command in (explain, [sys.executable, ROOT / "examples/poll_event.py"]):
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)

@@ -21,7 +21,7 @@ def llvm_after_each(order, folder, **settings):
     shutil.copy(ROOT / "build/icd/weft.icd", folder)
     if "pocl" in order:
         shutil.copy(POCL, folder / "pocl.icd")
-    settings |= {"OCL_ICD_VENDORS": str(folder), "XDG_CACHE_HOME": str(folder / "cache"), "WEFT_CACHE_MIB": "0"}
+    settings |= {"OCL_ICD_VENDORS": f"{folder}/", "XDG_CACHE_HOME": str(folder / "cache"), "WEFT_CACHE_MIB": "0"}
     settings |= {"PYOPENCL_NO_CACHE": "1", "PYTHONPATH": str(ROOT / "tests/behaviour"), "GALLIUM_DRIVER": "llvmpipe"}
     command = [sys.executable, Path(__file__).with_name("process.py"), *order]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, timeout=600)
