@@ -230,3 +230,14 @@ def test_nvidias_options_are_accepted(ptx):
     for wrong in (options, f"{options}=many", "-cl-nv-unknown"):
         with pytest.raises(CompileError, match="unknown build option"):
             ptx(COPY, options=wrong)
+
+
+def test_only_short_kernels_are_searched_for_products_that_follow_from_each_other(ptx):
+    def products(count):
+        steps = "".join(f"out[{i}] = (base + {i}) * step;" for i in range(count))
+        text = ptx(f"kernel void k(global volatile uint *out, uint base, uint step) {{ {steps} }}").text
+        return len(re.findall(r"\b(?:mul|mad)\.lo", text))
+
+    assert products(10) < 5
+    assert products(800) > 700
+    assert products(11) < 5

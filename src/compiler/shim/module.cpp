@@ -7,6 +7,7 @@
 #include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Operator.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/Transforms/Utils/ValueMapper.h>
 
 extern "C" {
@@ -256,4 +257,26 @@ void module_move_address_spaces(LLVMModuleRef handle, const unsigned *spaces, un
         old->removeDeadConstantUsers();
         old->eraseFromParent();
     }
+}
+
+void module_skip_passes(LLVMModuleRef handle, const char *const *names)
+{
+    static struct : OptPassGate {
+        const char *const *skipped = nullptr;
+
+        bool isEnabled() const override
+        {
+            return skipped != nullptr;
+        }
+
+        bool shouldRunPass(StringRef pass, StringRef /*function*/) const override
+        {
+            for (const char *const *name = skipped; *name; name++)
+                if (pass == *name)
+                    return false;
+            return true;
+        }
+    } gate;
+    gate.skipped = names;
+    unwrap(handle)->getContext().setOptPassGate(gate);
 }

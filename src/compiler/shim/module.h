@@ -14,3 +14,6 @@ void module_replace_opaque_types(LLVMModuleRef handle);
 /* Moves all that is in address space N to `spaces[N]`, for each N below `count`. Functions and variables may be
  * replaced by others of the same names. */
 void module_move_address_spaces(LLVMModuleRef handle, const unsigned *spaces, unsigned count);
+
+/* Leaves out the optional passes with these names until the next call. `names` ends with NULL, or is NULL for none. */
+void module_skip_passes(LLVMModuleRef handle, const char *const *names);

@@ -1,4 +1,5 @@
 /* The pipeline from portable IR to PTX. The driver does the rest: scheduling, registers and machine code. */
+#include "compiler/shim/module.h"
 #include "compiler/targets/ptx.h"
 #include "compiler/targets/ptx/tuning.h"
 
@@ -9,6 +10,7 @@
 #define TRIPLE "nvptx64-nvidia-cuda"
 
 enum { MOST_PARAMETER_BYTES = 4096, LARGE_PARAMETER_VERSION = 81 }; /* which is the first to take more */
+enum { LONG_FUNCTION_INSTRUCTIONS = 2500 };
 
 /* Each architecture, with the oldest version of PTX that has it and is no older than PTX_OLDEST_DRIVER's. */
 static const struct {
@@ -74,11 +76,23 @@ static void rename_symbols(struct ptx_unit *ptx)
     LLVMSetValueName2(ptx->entry, PTX_ENTRY, strlen(PTX_ENTRY));
 }
 
+static bool has_long_function(const struct unit *unit)
+{
+    FOR_FUNCTIONS (function, unit)
+        if (instructions_of(function).count > LONG_FUNCTION_INSTRUCTIONS)
+            return true;
+    return false;
+}
+
 static void emit(struct ptx_unit *ptx, struct bytes *result)
 {
+    /* These compare each sum, product and address with all earlier ones, which takes minutes in a long function. */
+    static const char *const quadratic_passes[] = {"slsr", "nary-reassociate", NULL};
     struct bytes text = {0};
     rename_symbols(ptx);
+    module_skip_passes(ptx->unit.module, has_long_function(&ptx->unit) ? quadratic_passes : NULL);
     unit_emit(&ptx->unit, LLVMAssemblyFile, &text);
+    module_skip_passes(ptx->unit.module, NULL);
     bytes_append(result, &ptx->code, sizeof ptx->code);
     append_mended_text(result, text.data);
     result->failed |= text.failed;
