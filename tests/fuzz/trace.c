@@ -60,6 +60,14 @@ static void set_up(void)
         append_activity(&ring, 5, ACTIVITY_KERNEL, 1, RANGE_READ);
         save_written_seed(choice, &ring);
     }
+    /* A kernel that lasts for the clock's whole range, which a double rounds up. */
+    struct bytes ring = {0};
+    append_record(&ring, TRACE_DEVICE, &(struct trace_device){0, "cpu", "one"}, sizeof(struct trace_device));
+    append_activity(&ring, 1, ACTIVITY_KERNEL, 0, 0);
+    ring.size -= sizeof(struct trace_frame) + sizeof(struct trace_end);
+    append_record(&ring, TRACE_END, &(struct trace_end){1, 11, UINT64_MAX, 0, TRACE_NO_DEVICE},
+                  sizeof(struct trace_end));
+    save_written_seed(TABLE, &ring);
 }
 
 static void place(void)

@@ -138,8 +138,9 @@ void summary_finish(struct summary *summary)
 struct device_time summary_device_time(const struct summary *summary, const struct recording *recording, int device)
 {
     struct stretch all = summary->busy[device] ? busy_time_total(summary->busy[device]) : (struct stretch){0};
-    uint64_t busy = min_u64((uint64_t)(all.busy + 0.5), all.end - all.start);
-    return (struct device_time){busy, max_u64(recording->nanoseconds, busy) - busy, all.end - all.start - busy};
+    uint64_t length = all.end - all.start;
+    uint64_t busy = all.busy < (double)length ? min_u64((uint64_t)(all.busy + 0.5), length) : length;
+    return (struct device_time){busy, max_u64(recording->nanoseconds, busy) - busy, length - busy};
 }
 
 static void keep(void *row)
